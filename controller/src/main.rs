@@ -1,1 +1,5 @@
-fn main() {}
+//! The `metasquad` program.
+
+fn main() -> std::process::ExitCode {
+    metasquad::cli::main()
+}

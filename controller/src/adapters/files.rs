@@ -1,0 +1,100 @@
+//! Reading and writing single files without hanging, overflowing or tearing.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use crate::error::{Context, Error, Result};
+
+pub const MEGABYTE: u64 = 1 << 20;
+
+/// Opening a FIFO without this flag waits for a writer.
+pub const NO_WAIT: i32 = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+
+pub struct Content {
+    pub bytes: Vec<u8>,
+    pub modified: Timestamp,
+}
+
+/// None for a missing file or folder.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The content of a regular file of at most `limit` bytes.
+pub fn read_open(file: File, limit: u64) -> io::Result<Content> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    if metadata.len() > limit {
+        return Err(io::Error::other(format!("{} bytes is over the limit of {} MB", metadata.len(), limit / MEGABYTE)));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    file.take(metadata.len()).read_to_end(&mut bytes)?;
+    Ok(Content { bytes, modified: timestamp(metadata.modified()?) })
+}
+
+pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let file = if_present(File::options().read(true).custom_flags(NO_WAIT).open(path)).at("read", path)?;
+    file.map(|file| Ok(read_open(file, limit).at("read", path)?.bytes)).transpose()
+}
+
+pub fn read_required(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read(path, limit)?.ok_or_else(|| Error::not_found(format!("{} does not exist", path.display())))
+}
+
+/// Replaces `path` in one step, so that neither a reader nor a crash sees half of it.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let replace = || -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        let existing = if_present(fs::metadata(path))?.map(|metadata| metadata.permissions());
+        let permissions = existing.unwrap_or_else(|| fs::Permissions::from_mode(0o666));
+        let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        draft.write_all(bytes.as_ref())?;
+        draft.as_file().sync_data()?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    replace().at("write", path)
+}
+
+pub fn remove_folder(path: &Path) -> Result<()> {
+    if_present(fs::remove_dir_all(path)).at("remove", path).map(drop)
+}
+
+/// Moves a folder, creating its new parent.
+pub fn move_folder(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to)).at("move", from)
+}
+
+/// Sets a file's time to now, creating it if need be.
+pub fn touch(path: &Path) -> Result<()> {
+    fs::write(path, "\n").at("write", path)
+}
+
+pub fn modified(path: &Path) -> Option<Timestamp> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok().map(timestamp)
+}
+
+pub fn timestamp(time: std::time::SystemTime) -> Timestamp {
+    Timestamp::try_from(time).unwrap_or(Timestamp::UNIX_EPOCH)
+}
+
+/// The SHA-256 of `parts`, in hex. Lengths are mixed in, so moving a boundary changes it.
+pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hex::encode(hasher.finalize())
+}

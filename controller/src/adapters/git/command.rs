@@ -1,0 +1,104 @@
+//! The one place that starts `git`.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use crate::error::{Context, Error, Result};
+
+/// Variables that would point git at a repository other than the one in its working directory.
+const REPOSITORY_VARIABLES: [&str; 9] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_CEILING_DIRECTORIES",
+];
+
+/// Makes git, in `command` and its children, go by the working directory alone.
+pub fn forget_repository(command: &mut Command) -> &mut Command {
+    REPOSITORY_VARIABLES.iter().fold(command, |command, name| command.env_remove(name))
+}
+
+/// One call of git, with a list of arguments and no shell.
+pub struct Git(Command);
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        let mut command = Command::new("git");
+        forget_repository(&mut command).current_dir(folder).stdin(Stdio::null());
+        command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        Self(command)
+    }
+
+    pub fn args<T: AsRef<OsStr>>(mut self, arguments: impl IntoIterator<Item = T>) -> Self {
+        self.0.args(arguments);
+        self
+    }
+
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn stdin(mut self, file: File) -> Self {
+        self.0.stdin(file);
+        self
+    }
+
+    pub fn input(self, bytes: &[u8]) -> Result<Self> {
+        let mut file = tempfile::tempfile().doing("create a temporary file")?;
+        file.write_all(bytes).and_then(|()| file.rewind()).doing("write a temporary file")?;
+        Ok(self.stdin(file))
+    }
+
+    /// Gives `paths` on stdin, each ended by NUL.
+    pub fn input_paths(self, paths: &[PathBuf]) -> Result<Self> {
+        self.input(&paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect::<Vec<_>>().concat())
+    }
+
+    /// Runs git, and takes any exit code in `expected` as an answer.
+    pub fn output(mut self, expected: &[i32]) -> Result<Output> {
+        tracing::debug!(command = ?self.0.get_args().collect::<Vec<_>>(), "git");
+        let output =
+            self.0.output().doing("run git").map_err(|error| error.with_hint("check that git is on the PATH"))?;
+        if output.status.code().is_some_and(|code| expected.contains(&code)) {
+            return Ok(output);
+        }
+        let arguments: Vec<_> = self.0.get_args().map(OsStr::to_string_lossy).collect();
+        Err(Error::failed(format!(
+            "`git {}` failed: {}",
+            arguments.join(" "),
+            String::from_utf8_lossy(&output.stderr).trim()
+        )))
+    }
+
+    /// Runs git and returns its trimmed stdout.
+    pub fn run(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(&[0])?.stdout).trim().to_owned())
+    }
+
+    /// Runs git and splits its stdout at each NUL.
+    pub fn paths(self) -> Result<Vec<PathBuf>> {
+        Ok(records(&self.output(&[0])?.stdout).map(path).collect())
+    }
+}
+
+pub(super) fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+pub(super) fn path(bytes: &[u8]) -> PathBuf {
+    PathBuf::from(OsStr::from_bytes(bytes))
+}

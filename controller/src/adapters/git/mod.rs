@@ -1,0 +1,12 @@
+//! Git. It is changed through the `git` program, so that filters, LFS and hooks behave, and read through git2,
+//! which takes no locks.
+
+mod command;
+pub mod exclude;
+pub mod history;
+pub mod repository;
+pub mod snapshot;
+pub mod worktree;
+
+pub use command::{Git, forget_repository};
+pub use repository::Repository;

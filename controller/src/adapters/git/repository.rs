@@ -1,0 +1,94 @@
+//! Finding a repository and reading its refs.
+
+use std::path::{Path, PathBuf};
+
+use git2::{ErrorCode, RepositoryOpenFlags};
+
+use super::Git;
+use crate::error::{Context, Error, Result};
+
+/// A repository, by its main checkout.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub root: PathBuf,
+    /// The git directory that all worktrees share.
+    pub common: PathBuf,
+}
+
+/// Opens exactly `folder`, whatever the environment says and whatever lies above it.
+pub(super) fn open(folder: &Path) -> Result<git2::Repository> {
+    git2::Repository::open_ext(folder, RepositoryOpenFlags::NO_SEARCH, [] as [&str; 0])
+        .at("open the repository at", folder)
+}
+
+pub(super) fn real_path(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().at("find", path)
+}
+
+impl Repository {
+    /// The repository that the checkout or linked worktree at `folder` belongs to.
+    pub fn of_checkout(folder: &Path) -> Result<Self> {
+        let dot_git = folder.join(".git");
+        if dot_git.is_dir() {
+            return Ok(Self { root: real_path(folder)?, common: real_path(&dot_git)? });
+        }
+        let checkout = open(folder)?;
+        let common = real_path(checkout.commondir())?;
+        let main = if checkout.is_worktree() { open(&common)? } else { checkout };
+        let root = main.workdir().ok_or_else(|| {
+            Error::refused(format!("{} is a bare repository", common.display()))
+                .with_hint("use a clone that has a main checkout")
+        })?;
+        Ok(Self { root: real_path(root)?, common })
+    }
+
+    pub fn git(&self) -> Git {
+        Git::at(&self.root)
+    }
+
+    pub(super) fn open(&self) -> Result<git2::Repository> {
+        open(&self.root)
+    }
+
+    /// The main checkout's branch, or its commit if HEAD is detached.
+    pub fn current_base(&self) -> Result<String> {
+        let repository = self.open()?;
+        let head = match repository.head() {
+            Err(error) if error.code() == ErrorCode::UnbornBranch => {
+                let problem = Error::refused("the repository has no commit yet, so a team has nothing to start from");
+                return Err(problem.with_hint("make one first: git commit --allow-empty -m \"Start\""));
+            }
+            head => head.doing("read HEAD")?,
+        };
+        if head.is_branch() {
+            return Ok(String::from_utf8_lossy(head.shorthand_bytes()).into_owned());
+        }
+        Ok(head.peel_to_commit().doing("read HEAD")?.id().to_string())
+    }
+
+    /// The commit that `revision` names.
+    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
+        Ok(commit(&self.open()?, revision)?.map(|commit| commit.id().to_string()))
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+        self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    pub fn rename_branch(&self, from: &str, to: &str) -> Result<()> {
+        self.git().args(["branch", "--move", "--", from, to]).run().map(drop)
+    }
+
+    /// Deletes `branch` if it still points at `tip`.
+    pub fn delete_branch(&self, branch: &str, tip: &str) -> Result<()> {
+        self.git().args(["update-ref", "-d", &format!("refs/heads/{branch}"), tip]).run().map(drop)
+    }
+}
+
+pub(super) fn commit<'a>(repository: &'a git2::Repository, revision: &str) -> Result<Option<git2::Commit<'a>>> {
+    match repository.revparse_single(revision).and_then(|object| object.peel_to_commit()) {
+        Ok(commit) => Ok(Some(commit)),
+        Err(error) if matches!(error.code(), ErrorCode::NotFound | ErrorCode::InvalidSpec) => Ok(None),
+        Err(error) => Err(error).doing(&format!("read {revision}")),
+    }
+}

@@ -1,0 +1,168 @@
+//! Recording a workspace's files as a commit, and putting them back, through an index of our own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::command::{path, records};
+use super::worktree::Worktree;
+use super::{Git, Repository};
+use crate::adapters::files::{self, MEGABYTE};
+use crate::error::{Context, Result};
+
+/// A plain folder has no ignore rules of its own, and these must never enter a commit.
+const PRIVATE_FILES: &str = ".env\n.env.*\n";
+
+/// A workspace's files as git objects, and what git cannot hold.
+pub struct Capture<'a> {
+    repository: &'a Repository,
+    folder: &'a Path,
+    worktree: Option<&'a Worktree>,
+    scratch: tempfile::TempDir,
+    /// Tracked and untracked files as they are on disk.
+    pub tree: String,
+    /// The index, unless it is absent or holds conflicts.
+    pub staged: Option<String>,
+    pub ignored: Vec<PathBuf>,
+    /// Nested repositories, changed submodules, and tracked files that git was told to overlook.
+    pub unseen: Vec<PathBuf>,
+}
+
+impl<'a> Capture<'a> {
+    /// Without a `worktree`, the folder is taken as plain files, with `caches` and the root's ignore rules left out.
+    pub fn take(
+        repository: &'a Repository,
+        folder: &'a Path,
+        worktree: Option<&'a Worktree>,
+        caches: &[String],
+    ) -> Result<Self> {
+        let scratch = tempfile::tempdir().doing("create a temporary folder")?;
+        let mut capture = Self {
+            repository,
+            folder,
+            worktree,
+            scratch,
+            tree: String::new(),
+            staged: None,
+            ignored: Vec::new(),
+            unseen: Vec::new(),
+        };
+        match worktree {
+            Some(worktree) => capture.start_from_index(&worktree.git_dir.join("index"))?,
+            None => {
+                let root_rules = files::read(&repository.root.join(".gitignore"), MEGABYTE)?.unwrap_or_default();
+                let own_rules = format!("\n{PRIVATE_FILES}{}/\n", caches.join("/\n"));
+                let rules = capture.scratch.path().join("exclude");
+                fs::write(&rules, [root_rules, own_rules.into_bytes()].concat()).at("write", &rules)?;
+            }
+        }
+        let others = || capture.git().args(["ls-files", "-z", "--others", "--exclude-standard"]);
+        let ignored = others().args(["--ignored", "--directory"]).paths()?;
+        // Git lists a nested repository as its folder, and would record only a pointer to it.
+        let is_folder = |path: &PathBuf| path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let (nested, untracked): (Vec<_>, Vec<_>) = others().paths()?.into_iter().partition(is_folder);
+        capture.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).input_paths(&untracked)?.run()?;
+        capture.tree = capture.git().arg("write-tree").run()?;
+        capture.ignored = ignored;
+        capture.unseen.extend(nested);
+        Ok(capture)
+    }
+
+    fn start_from_index(&mut self, real: &Path) -> Result<()> {
+        let copy = self.scratch.path().join("index");
+        let Some(metadata) = files::if_present(fs::metadata(real)).at("read", real)? else { return Ok(()) };
+        // Git trusts cached file sizes and times only if they are older than the index, so the copy keeps its age.
+        let copied = fs::copy(real, &copy)
+            .and_then(|_| File::options().write(true).open(&copy)?.set_modified(metadata.modified()?));
+        copied.at("copy", real)?;
+        let mut conflicted = false;
+        for entry in records(&self.git().args(["ls-files", "-z", "-v", "--stage"]).output(&[0])?.stdout) {
+            // "H 100644 <id> 0\tpath"
+            let Some(tab) = entry.iter().position(|byte| *byte == b'\t') else { continue };
+            let (tag, file) = (entry[0], path(&entry[tab + 1..]));
+            conflicted |= entry[tab - 1] != b'0';
+            let unseen = if entry[2..].starts_with(b"160000") {
+                submodule_holds_work(&self.folder.join(&file))?
+            } else {
+                (tag == b'S' || tag.is_ascii_lowercase()) && self.folder.join(&file).symlink_metadata().is_ok()
+            };
+            if unseen {
+                self.unseen.push(file);
+            }
+        }
+        if !conflicted {
+            self.staged = Some(self.git().arg("write-tree").run()?);
+        }
+        self.git().args(["add", "--update"]).run().map(drop)
+    }
+
+    fn git(&self) -> Git {
+        let git = Git::at(self.folder).env("GIT_INDEX_FILE", self.scratch.path().join("index"));
+        let git = git.args(["-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]);
+        if self.worktree.is_some() {
+            return git;
+        }
+        let rules = format!("core.excludesFile={}", self.scratch.path().join("exclude").display());
+        let git = git.env("GIT_DIR", &self.repository.common).env("GIT_WORK_TREE", self.folder);
+        git.args(["-c", &rules, "-c", "core.sparseCheckout=false", "-c", "core.autocrlf=false"])
+    }
+
+    /// Stores the capture as the new ref `name`. Its parents keep HEAD and the staged files alive.
+    pub fn commit(&self, name: &str, message: &str) -> Result<String> {
+        let head = self.worktree.and_then(|worktree| worktree.head.clone());
+        let staged =
+            self.staged.as_ref().map(|tree| self.commit_tree(tree, head.iter(), "Staged files")).transpose()?;
+        let commit = self.commit_tree(&self.tree, head.iter().chain(&staged), message)?;
+        self.repository.git().args(["update-ref", name, &commit, ""]).run()?;
+        Ok(commit)
+    }
+
+    fn commit_tree<'p>(&self, tree: &str, parents: impl Iterator<Item = &'p String>, message: &str) -> Result<String> {
+        let mut git = self.repository.git();
+        for role in ["AUTHOR", "COMMITTER"] {
+            git = git
+                .env(&format!("GIT_{role}_NAME"), "metasquad")
+                .env(&format!("GIT_{role}_EMAIL"), "metasquad@localhost");
+        }
+        let git = git.args(["commit-tree", "--no-gpg-sign", tree]).args(parents.flat_map(|parent| ["-p", parent]));
+        git.input(message.as_bytes())?.run()
+    }
+
+    /// Turns the captured files into those of the snapshot `commit`, and the index into `staged`. No branch moves.
+    pub fn replace_with(&self, commit: &str, staged: Option<&str>) -> Result<()> {
+        self.git().args(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]).run()?;
+        if self.worktree.is_some() {
+            Git::at(self.folder).args(["read-tree", "--reset", staged.unwrap_or("HEAD")]).run()?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a submodule's folder has anything that checking it out again would not bring back.
+fn submodule_holds_work(folder: &Path) -> Result<bool> {
+    if folder.join(".git").is_file() {
+        return Ok(!Git::at(folder)
+            .args(["status", "--porcelain", "--ignored", "--untracked-files=all"])
+            .run()?
+            .is_empty());
+    }
+    Ok(fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()))
+}
+
+/// A snapshot's ref, as stored.
+pub struct Stored {
+    pub name: String,
+    pub message: String,
+}
+
+/// Every ref under `prefix`.
+pub fn list(repository: &Repository, prefix: &str) -> Result<Vec<Stored>> {
+    let opened = repository.open()?;
+    let read = |reference: Result<git2::Reference<'_>, git2::Error>| {
+        let reference = reference?;
+        let commit = reference.peel_to_commit()?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ok(Stored { name: text(reference.name_bytes()), message: text(commit.message_bytes()) })
+    };
+    let listed = opened.references_glob(&format!("{prefix}*")).and_then(|references| references.map(read).collect());
+    listed.doing("list snapshots")
+}

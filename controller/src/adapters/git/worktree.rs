@@ -1,0 +1,123 @@
+//! Making, checking and removing a team's worktree.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use git2::RepositoryState;
+
+use super::repository::{open, real_path};
+use super::{Git, Repository};
+use crate::adapters::files;
+use crate::error::{Error, Result};
+
+/// Lists the ignored files, such as `.env`, that a new worktree needs from the main checkout.
+const INCLUDE_FILE: &str = ".worktreeinclude";
+
+/// What git knows of a folder that really is one of the repository's linked worktrees.
+pub struct Worktree {
+    /// Its own folder inside the common git directory.
+    pub git_dir: PathBuf,
+    /// None if HEAD is detached.
+    pub branch: Option<String>,
+    pub head: Option<String>,
+    pub mid_merge: bool,
+    pub locked: bool,
+}
+
+impl Worktree {
+    pub fn inspect(repository: &Repository, folder: &Path) -> Result<Self> {
+        let opened = open(folder)?;
+        if !opened.is_worktree() || real_path(opened.commondir())? != repository.common {
+            return Err(Error::refused(format!("{} is not a worktree of this repository", folder.display())));
+        }
+        let head = opened.head().ok();
+        let on_branch = head.as_ref().filter(|head| head.is_branch());
+        Ok(Self {
+            git_dir: opened.path().to_owned(),
+            branch: on_branch.map(|head| String::from_utf8_lossy(head.shorthand_bytes()).into_owned()),
+            head: head.as_ref().and_then(git2::Reference::target).map(|id| id.to_string()),
+            mid_merge: !matches!(opened.state(), RepositoryState::Clean | RepositoryState::Bisect),
+            locked: opened.path().join("locked").exists(),
+        })
+    }
+
+    /// Where the repositories of its submodules live. They are deleted with the worktree.
+    pub fn modules(&self) -> PathBuf {
+        self.git_dir.join("modules")
+    }
+
+    /// The submodules that hold a commit which none of their remotes has.
+    pub fn submodules_with_own_commits(&self) -> Result<Vec<PathBuf>> {
+        let modules = self.modules();
+        let mut found = Vec::new();
+        let bulky =
+            |entry: &walkdir::DirEntry| entry.file_name() == "objects" && entry.path().with_file_name("HEAD").is_file();
+        for entry in walkdir::WalkDir::new(&modules).into_iter().filter_entry(|entry| !bulky(entry)).flatten() {
+            let folder = entry.path();
+            if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
+                let git = Git::at(folder).env("GIT_DIR", folder).env("GIT_WORK_TREE", folder);
+                if !git
+                    .args(["rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"])
+                    .run()?
+                    .is_empty()
+                {
+                    found.push(folder.strip_prefix(&modules).unwrap_or(folder).to_owned());
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Registers an empty worktree on `branch`, first creating the branch at `start` if that is given.
+///
+/// Git reads every sibling's entry while it does this, so the caller lets only one run at a time.
+pub fn register(repository: &Repository, folder: &Path, branch: &str, start: Option<&str>, lock: File) -> Result<()> {
+    let add = repository.git().stdin(lock).args(["worktree", "add", "--quiet", "--no-checkout"]);
+    match start {
+        // Tracking would write to the shared config, and collide there.
+        Some(start) => add.args(["--no-track", "-b", branch, "--"]).arg(folder).arg(start),
+        None => add.arg("--").arg(folder).arg(branch),
+    }
+    .run()
+    .map(drop)
+}
+
+/// Fills a registered worktree, with only the top-level files and the `sparse` folders if any are given.
+///
+/// Filters may take any time, so there is no limit.
+pub fn check_out(folder: &Path, sparse: &[String], lock: File) -> Result<()> {
+    let mut git = Git::at(folder).stdin(lock);
+    if !sparse.is_empty() {
+        let folders: String = sparse.iter().map(|path| format!("/{}/\n", path.trim_matches('/'))).collect();
+        files::write(&open(folder)?.path().join("info/sparse-checkout"), format!("/*\n!/*/\n/.squad/\n{folders}"))?;
+        // `git sparse-checkout` would change the shared config.
+        git = git.args(["-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=false"]);
+    }
+    git.args(["checkout", "--quiet", "--force", "--no-recurse-submodules"]).run().map(drop)
+}
+
+/// Makes git forget the worktree that was at `folder`, which must be gone already.
+pub fn forget(repository: &Repository, folder: &Path) -> Result<()> {
+    let listed = repository.git().args(["worktree", "list", "--porcelain", "-z"]).paths()?;
+    let mut entry = std::ffi::OsString::from("worktree ");
+    entry.push(folder);
+    if listed.iter().any(|line| line.as_os_str() == entry) {
+        repository.git().args(["worktree", "remove", "--force", "--force", "--"]).arg(folder).run()?;
+    }
+    Ok(())
+}
+
+/// The ignored files in `checkout` that the main checkout's `.worktreeinclude` lists.
+pub fn included_files(repository: &Repository, checkout: &Path, skip: &[String]) -> Result<Vec<PathBuf>> {
+    let list = repository.root.join(INCLUDE_FILE);
+    if !list.is_file() {
+        return Ok(Vec::new());
+    }
+    let others = Git::at(checkout).args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(&list);
+    let mut listed =
+        others.args(["--", "."]).args(skip.iter().map(|path| format!(":(exclude,literal){path}"))).paths()?;
+    listed.retain(|path| !checkout.join(path).is_dir());
+    let ignored = Git::at(checkout).args(["check-ignore", "-z", "--stdin"]).input_paths(&listed)?.output(&[0, 1])?;
+    Ok(super::command::records(&ignored.stdout).map(super::command::path).collect())
+}

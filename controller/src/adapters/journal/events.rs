@@ -1,0 +1,114 @@
+//! The history of each team.
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Tables, time};
+use crate::error::Result;
+use crate::formats::registry::Team;
+
+/// Who caused an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Actor {
+    Operator,
+    Agent,
+    Recovery,
+    Controller,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EventKind {
+    Onboarded,
+    FirstSeen,
+    Transition,
+    Refusal,
+    Approved,
+    Accepted,
+    Launched,
+    RunEnded,
+    Signal,
+    Snapshot,
+    Reset,
+    Hook,
+    Paused,
+    Resumed,
+    Retired,
+    Restored,
+    Recovery,
+    Escalated,
+}
+
+/// One line of a team's history.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// When it was journalled.
+    pub at: Timestamp,
+    /// Which onboarding of the name it belongs to.
+    pub generation: u64,
+    /// Such as `transition`, `refusal`, `launched` or `reset`.
+    pub kind: String,
+    /// `operator`, `agent`, `recovery` or `controller`.
+    pub actor: String,
+    /// The state before a move or a refused one.
+    pub from: Option<String>,
+    /// The state after it, or the one refused.
+    pub to: Option<String>,
+    /// Why, or what exactly.
+    pub detail: String,
+}
+
+impl Tables<'_> {
+    pub fn record(&self, team: &Team, kind: EventKind, actor: Actor, detail: &str) -> Result<()> {
+        self.insert_event(team, kind, actor, None, detail)
+    }
+
+    /// Records an event that moves the team, or tries to, between two states.
+    pub fn record_move(
+        &self,
+        team: &Team,
+        kind: EventKind,
+        actor: Actor,
+        between: (&str, &str),
+        detail: &str,
+    ) -> Result<()> {
+        self.insert_event(team, kind, actor, Some(between), detail)
+    }
+
+    fn insert_event(
+        &self,
+        team: &Team,
+        kind: EventKind,
+        actor: Actor,
+        between: Option<(&str, &str)>,
+        detail: &str,
+    ) -> Result<()> {
+        let (from, to) = between.unzip();
+        let (now, kind, actor) = (Timestamp::now().as_millisecond(), json!(kind), json!(actor));
+        self.execute(
+            "INSERT INTO events (team, generation, at, kind, actor, from_state, to_state, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![team.name.as_str(), team.generation() as i64, now, kind.as_str(), actor.as_str(), from, to, detail],
+        )
+    }
+
+    /// Oldest first, across every generation of the name.
+    pub fn events(&self, team: &str) -> Result<Vec<Event>> {
+        let sql =
+            "SELECT at, generation, kind, actor, from_state, to_state, detail FROM events WHERE team = ? ORDER BY id";
+        self.query(sql, [team], |row| {
+            Ok(Event {
+                at: time(row.get(0)?),
+                generation: row.get::<_, i64>(1)? as u64,
+                kind: row.get(2)?,
+                actor: row.get(3)?,
+                from: row.get(4)?,
+                to: row.get(5)?,
+                detail: row.get(6)?,
+            })
+        })
+    }
+}

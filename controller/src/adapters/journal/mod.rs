@@ -1,0 +1,109 @@
+//! The journal: what happened to each team, who did it and why, in SQLite.
+
+mod events;
+mod runs;
+mod teams;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, TransactionBehavior};
+
+pub use self::events::{Actor, Event, EventKind};
+pub use self::runs::{NewRun, Run, RunState};
+pub use self::teams::{Pins, TeamRecord};
+use super::lock::Lock;
+use crate::error::{Context, Error, Result};
+
+/// Each entry takes the journal from the format before it to the next. Released ones never change.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Journal {
+    path: PathBuf,
+    connection: Mutex<Option<Connection>>,
+}
+
+/// The journal's tables, inside one transaction.
+pub struct Tables<'a>(&'a Connection);
+
+impl Journal {
+    /// Nothing is opened until it is needed.
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, connection: Mutex::new(None) }
+    }
+
+    /// Reads one consistent view.
+    pub fn read<T>(&self, work: impl FnOnce(&Tables<'_>) -> Result<T>) -> Result<T> {
+        self.transact(TransactionBehavior::Deferred, work)
+    }
+
+    /// Runs `work` while no one else writes, and keeps its changes only if it succeeds.
+    pub fn write<T>(&self, work: impl FnOnce(&Tables<'_>) -> Result<T>) -> Result<T> {
+        self.transact(TransactionBehavior::Immediate, work)
+    }
+
+    fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(&Tables<'_>) -> Result<T>) -> Result<T> {
+        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let connection = match &mut *slot {
+            Some(connection) => connection,
+            None => slot.insert(connect(&self.path)?),
+        };
+        let transaction = connection.transaction_with_behavior(behavior).at("use", &self.path)?;
+        let result = work(&Tables(&transaction))?;
+        transaction.commit().at("write", &self.path)?;
+        Ok(result)
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    // Creating the file and switching it to WAL ignore the busy timeout, so openers take turns.
+    let _opening = Lock::wait(&path.with_extension("lock"))?;
+    let mut connection = Connection::open(path).at("open", path)?;
+    connection.busy_timeout(BUSY_TIMEOUT).at("open", path)?;
+    let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).at("open", path)?;
+    let Some(pending) = MIGRATIONS.get(format as usize..) else {
+        let problem =
+            format!("{} has format {format}, and this metasquad reads up to {}", path.display(), MIGRATIONS.len());
+        return Err(Error::refused(problem).with_hint("upgrade metasquad"));
+    };
+    let mut prepare = || {
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+        if !pending.is_empty() {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            transaction.commit()?;
+        }
+        Ok::<_, rusqlite::Error>(())
+    };
+    prepare().at("set up", path)?;
+    Ok(connection)
+}
+
+impl Tables<'_> {
+    fn execute(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<()> {
+        self.0
+            .prepare_cached(sql)
+            .and_then(|mut statement| statement.execute(parameters))
+            .doing("write the journal")
+            .map(drop)
+    }
+
+    fn query<T>(
+        &self,
+        sql: &str,
+        parameters: impl rusqlite::Params,
+        read: fn(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows =
+            self.0.prepare_cached(sql).and_then(|mut statement| statement.query_map(parameters, read)?.collect());
+        rows.doing("read the journal")
+    }
+}
+
+fn time(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}

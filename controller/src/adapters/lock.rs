@@ -1,0 +1,81 @@
+//! Operating-system file locks. A dead holder frees its lock at once, so nothing guesses at ages or pids.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+
+use rustix::fs::FlockOperation;
+use rustix::io::Errno;
+use rustix::process::{Flock, FlockType, Pid};
+
+use super::files::if_present;
+use crate::error::{Context, Result};
+
+fn open(path: &Path) -> Result<File> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).at("create", folder)?;
+    }
+    File::options().read(true).write(true).create(true).truncate(false).open(path).at("open", path)
+}
+
+/// Excludes other threads and processes until it is dropped.
+pub struct Lock(File);
+
+impl Lock {
+    pub fn wait(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock().at("lock", path)?;
+        Ok(Self(file))
+    }
+
+    pub fn attempt(path: &Path) -> Result<Option<Self>> {
+        let file = open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause).at("lock", path),
+        }
+    }
+
+    /// A handle for a child's stdin. If we are killed, the lock then lasts until that child ends too.
+    pub fn share(&self) -> Result<File> {
+        self.0.try_clone().doing("share a lock")
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing alone would leave it held by any process that inherited a shared handle.
+        let _ = self.0.unlock();
+    }
+}
+
+/// The lock that a run's supervising process holds for its life.
+///
+/// It is a POSIX record lock: agents do not inherit it, and anyone can ask who holds it without taking it.
+/// The holder must never open the file again, because closing any handle to it would let go.
+pub struct RunLock {
+    _file: File,
+}
+
+impl RunLock {
+    pub fn attempt(path: &Path) -> Result<Option<Self>> {
+        let file = open(path)?;
+        match rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+            Ok(()) => Ok(Some(Self { _file: file })),
+            Err(Errno::AGAIN | Errno::ACCESS) => Ok(None),
+            Err(cause) => Err(cause).at("lock", path),
+        }
+    }
+
+    /// Who holds the lock, as the kernel knows it.
+    pub fn holder(path: &Path) -> Result<Option<Holder>> {
+        let Some(file) = if_present(File::open(path)).at("open", path)? else { return Ok(None) };
+        let blocking = rustix::process::fcntl_getlk(&file, &Flock::from(FlockType::WriteLock)).at("inspect", path)?;
+        Ok(blocking.map(|lock| Holder { pid: lock.pid }))
+    }
+}
+
+pub struct Holder {
+    /// None if the holder is in another pid namespace.
+    pub pid: Option<Pid>,
+}

@@ -1,0 +1,11 @@
+//! The outside world: files, git, SQLite, wasmtime and processes. No policy lives here.
+
+pub mod archive;
+pub mod files;
+pub mod git;
+pub mod journal;
+pub mod lock;
+pub mod package;
+pub mod plugin;
+pub mod process;
+pub mod workspace;

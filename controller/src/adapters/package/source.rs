@@ -1,0 +1,114 @@
+//! Where a package's bytes come from.
+
+use std::borrow::Cow;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::adapters::files::{self, MEGABYTE};
+use crate::error::{Context, Error, Result};
+
+static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/archetypes.rs"));
+
+const FILE_LIMIT: u64 = 32 * MEGABYTE;
+const FOLDER_LIMIT: u64 = 128 * MEGABYTE;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// By short name.
+    BuiltIn(&'static str),
+    Folder(PathBuf),
+}
+
+/// A file of a package, or an empty folder.
+pub struct PackageFile {
+    /// From the folder that was listed.
+    pub path: PathBuf,
+    /// None for an empty folder.
+    pub bytes: Option<Cow<'static, [u8]>>,
+    pub executable: bool,
+}
+
+impl Source {
+    pub fn built_ins() -> impl Iterator<Item = &'static str> {
+        EMBEDDED.iter().filter_map(|(path, _)| path.strip_suffix("/archetype.json")).filter(|name| !name.contains('/'))
+    }
+
+    pub fn built_in(short_name: &str) -> Option<Self> {
+        Self::built_ins().find(|name| name.eq_ignore_ascii_case(short_name)).map(Self::BuiltIn)
+    }
+
+    /// `path` as a message should name it.
+    pub fn locate(&self, path: &str) -> String {
+        match self {
+            Self::BuiltIn(name) => format!("{path} of the built-in archetype {name}"),
+            Self::Folder(folder) => folder.join(path).display().to_string(),
+        }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        match self {
+            Self::BuiltIn(name) => embedded(&Path::new(name).join(path)).next().is_some(),
+            Self::Folder(folder) => folder.join(path).exists(),
+        }
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Cow<'static, [u8]>>> {
+        match self {
+            Self::BuiltIn(name) => {
+                let exact = embedded(&Path::new(name).join(path)).find(|(rest, _)| rest.as_os_str().is_empty());
+                Ok(exact.map(|(_, bytes)| bytes.into()))
+            }
+            Self::Folder(folder) => Ok(files::read(&folder.join(path), FILE_LIMIT)?.map(Cow::Owned)),
+        }
+    }
+
+    /// Everything below `folder`, by path. A missing folder has nothing.
+    pub fn files(&self, folder: &str) -> Result<Vec<PackageFile>> {
+        match self {
+            Self::BuiltIn(name) => {
+                let file = |(path, bytes): (&Path, &'static [u8])| PackageFile {
+                    path: path.to_owned(),
+                    executable: bytes.starts_with(b"#!"),
+                    bytes: Some(bytes.into()),
+                };
+                Ok(embedded(&Path::new(name).join(folder)).map(file).collect())
+            }
+            Self::Folder(root) if root.join(folder).is_dir() => walk(root, &root.join(folder)),
+            Self::Folder(_) => Ok(Vec::new()),
+        }
+    }
+}
+
+fn embedded(prefix: &Path) -> impl Iterator<Item = (&'static Path, &'static [u8])> {
+    EMBEDDED.iter().filter_map(move |(path, bytes)| Some((Path::new(*path).strip_prefix(prefix).ok()?, *bytes)))
+}
+
+fn walk(root: &Path, folder: &Path) -> Result<Vec<PackageFile>> {
+    let root = root.canonicalize().at("find", root)?;
+    let (mut found, mut total) = (Vec::new(), 0);
+    for entry in walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name() {
+        let entry = entry.at("read", folder)?;
+        // Otherwise a plugin could have any file of the operator's copied to where its component reads.
+        if !entry.path().canonicalize().at("find", entry.path())?.starts_with(&root) {
+            let escape = Error::refused(format!("{} links to something outside the archetype", entry.path().display()));
+            return Err(escape.with_hint("put a copy in its place"));
+        }
+        let path = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_owned();
+        let metadata = entry.metadata().at("read", entry.path())?;
+        if !metadata.is_dir() {
+            total += metadata.len();
+            if total > FOLDER_LIMIT {
+                return Err(Error::refused(format!(
+                    "{} is over the limit of {} MB",
+                    folder.display(),
+                    FOLDER_LIMIT / MEGABYTE
+                )));
+            }
+            let bytes = Some(files::read_required(entry.path(), FILE_LIMIT)?.into());
+            found.push(PackageFile { path, bytes, executable: metadata.permissions().mode() & 0o100 != 0 });
+        } else if entry.path().read_dir().at("read", entry.path())?.next().is_none() {
+            found.push(PackageFile { path, bytes: None, executable: false });
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,63 @@
+//! What a guest may ask about one team. A live team and a test scenario each answer in their own way.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::adapters::journal::Run;
+use crate::adapters::workspace::Workspace;
+use crate::error::Result;
+use crate::formats::learning::Learning;
+use crate::formats::signal::{Mailbox, Signal};
+use crate::formats::status::Status;
+use crate::rules::lifecycle::Phase;
+
+/// The facts that are known before the guest starts.
+pub struct Standing {
+    pub name: String,
+    pub now: Timestamp,
+    /// With the accepted state in place of the file's.
+    pub status: Status,
+    pub status_written_at: Option<Timestamp>,
+    pub phase: Phase,
+    pub paused: bool,
+    pub entered_at: Timestamp,
+    pub stall_after: Option<Duration>,
+    pub run: Option<Run>,
+}
+
+pub struct GitFacts {
+    pub branch: String,
+    pub base: String,
+    pub commits_ahead: usize,
+    pub commits_behind: usize,
+    pub last_commit_at: Timestamp,
+    pub mid_merge: bool,
+}
+
+#[derive(Clone)]
+pub struct Conflict {
+    /// None for the base branch.
+    pub team: Option<String>,
+    pub files: Vec<String>,
+}
+
+/// Everything else is fetched only if the guest asks.
+pub trait TeamFacts: Send + Sync {
+    fn standing(&self) -> &Standing;
+    fn workspace(&self) -> &Workspace;
+    /// A JSON object.
+    fn settings(&self) -> String;
+    fn last_activity(&self) -> Option<Timestamp>;
+    fn signals(&self, mailbox: Mailbox, unacknowledged_only: bool, limit: usize) -> Vec<Signal>;
+    fn learnings(&self, limit: usize) -> Vec<Learning>;
+    fn deliverable_path(&self) -> String;
+    fn deliverable_schema(&self) -> Result<Option<String>>;
+    fn git(&self) -> Result<Option<GitFacts>>;
+    fn base_conflicts(&self) -> Result<Vec<String>>;
+    fn conflicts(&self) -> Result<Vec<Conflict>>;
+
+    fn modified_at(&self, _path: &str, on_disk: Timestamp) -> Timestamp {
+        on_disk
+    }
+}

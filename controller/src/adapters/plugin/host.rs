@@ -1,0 +1,232 @@
+//! The host's side of the WIT: answers a guest's calls from [`TeamFacts`].
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use wasmtime::component::Resource;
+use wasmtime::{Result, StoreLimits};
+
+use super::TeamFacts;
+use super::bindings::metasquad::archetype::host::{self as wit, Team};
+use super::bindings::metasquad::archetype::types;
+use super::validate::SchemaCache;
+use crate::adapters::files::MEGABYTE;
+use crate::adapters::journal::RunState;
+use crate::adapters::workspace::Entry;
+use crate::error::ErrorKind;
+use crate::formats::signal::Mailbox;
+use crate::formats::value::shorten;
+use crate::rules::lifecycle::Phase;
+
+const READ_LIMIT: u64 = 8 * MEGABYTE;
+const LIST_LIMIT: usize = 20_000;
+const MOST_RECORDS: u32 = 1000;
+const MOST_LOG_LINES: usize = 100;
+const LOG_LINE_LENGTH: usize = 1000;
+
+/// The state of one guest's store.
+pub(super) struct Guest {
+    pub facts: Arc<dyn TeamFacts>,
+    pub schemas: Arc<SchemaCache>,
+    pub limits: StoreLimits,
+    pub log_lines: usize,
+    /// The SDK logs a panic's message just before the trap.
+    pub last_error: Option<String>,
+}
+
+/// Tells the guest of an ordinary failure, and ends the check if it passed one of the sandbox's bounds.
+fn answer<T>(result: crate::Result<T>) -> Result<Result<T, String>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::Refused => Err(error.into()),
+        other => Ok(other.map_err(|error| error.to_string())),
+    }
+}
+
+fn text<T>(result: crate::Result<T>) -> Result<Result<T, String>> {
+    Ok(result.map_err(|error| error.to_string()))
+}
+
+impl Guest {
+    fn file_info(&self, path: &str, entry: Entry) -> wit::FileInfo {
+        let modified_at = self.facts.modified_at(path, entry.modified).as_millisecond();
+        wit::FileInfo { name: entry.name, is_dir: entry.is_dir, size: entry.size, modified_at }
+    }
+}
+
+impl types::Host for Guest {}
+
+impl wit::Host for Guest {
+    fn log(&mut self, level: wit::Level, message: String) -> Result<()> {
+        let (team, message) = (&self.facts.standing().name, shorten(&message, LOG_LINE_LENGTH));
+        self.log_lines += 1;
+        if self.log_lines <= MOST_LOG_LINES {
+            tracing::info!(target: "plugin", team, ?level, "{message:?}");
+        }
+        self.last_error = matches!(level, wit::Level::Error).then_some(message);
+        Ok(())
+    }
+}
+
+impl wit::HostTeam for Guest {
+    fn name(&mut self, _: Resource<Team>) -> Result<String> {
+        Ok(self.facts.standing().name.clone())
+    }
+
+    fn settings(&mut self, _: Resource<Team>) -> Result<String> {
+        Ok(self.facts.settings())
+    }
+
+    fn now(&mut self, _: Resource<Team>) -> Result<i64> {
+        Ok(self.facts.standing().now.as_millisecond())
+    }
+
+    fn status(&mut self, _: Resource<Team>) -> Result<types::Status> {
+        let standing = self.facts.standing();
+        Ok(types::Status {
+            state: standing.status.state.clone(),
+            step: standing.status.step.clone(),
+            progress_pct: standing.status.progress_pct,
+            error: standing.status.error.clone(),
+            written_at: standing.status_written_at.map(Timestamp::as_millisecond),
+        })
+    }
+
+    fn phase(&mut self, _: Resource<Team>) -> Result<wit::Phase> {
+        Ok(match self.facts.standing().phase {
+            Phase::NotStarted => wit::Phase::NotStarted,
+            Phase::Working => wit::Phase::Working,
+            Phase::Waiting => wit::Phase::Waiting,
+            Phase::Succeeded => wit::Phase::Succeeded,
+            Phase::Failed => wit::Phase::Failed,
+        })
+    }
+
+    fn paused(&mut self, _: Resource<Team>) -> Result<bool> {
+        Ok(self.facts.standing().paused)
+    }
+
+    fn time_in_state(&mut self, _: Resource<Team>) -> Result<u64> {
+        let standing = self.facts.standing();
+        Ok((standing.now.as_millisecond() - standing.entered_at.as_millisecond()).max(0) as u64)
+    }
+
+    fn last_activity(&mut self, _: Resource<Team>) -> Result<Option<i64>> {
+        Ok(self.facts.last_activity().map(Timestamp::as_millisecond))
+    }
+
+    fn stall_after(&mut self, _: Resource<Team>) -> Result<Option<u64>> {
+        Ok(self.facts.standing().stall_after.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX)))
+    }
+
+    fn run(&mut self, _: Resource<Team>) -> Result<Option<wit::Run>> {
+        Ok(self.facts.standing().run.as_ref().map(|run| wit::Run {
+            state: match run.state {
+                RunState::Queued => wit::RunState::Queued,
+                RunState::Running => wit::RunState::Running,
+                RunState::Exited => wit::RunState::Exited,
+                RunState::Stopped => wit::RunState::Stopped,
+                RunState::Lost => wit::RunState::Lost,
+            },
+            started_at: run.started_at.unwrap_or(run.queued_at).as_millisecond(),
+            ended_at: run.ended_at.map(Timestamp::as_millisecond),
+            exit_code: run.exit_code,
+        }))
+    }
+
+    fn signals(
+        &mut self,
+        _: Resource<Team>,
+        mailbox: wit::Mailbox,
+        unacknowledged_only: bool,
+        limit: u32,
+    ) -> Result<Vec<types::Signal>> {
+        let mailbox = match mailbox {
+            wit::Mailbox::Inbox => Mailbox::Inbox,
+            wit::Mailbox::Outbox => Mailbox::Outbox,
+        };
+        let signals = self.facts.signals(mailbox, unacknowledged_only, limit.min(MOST_RECORDS) as usize).into_iter();
+        let lowered = signals.map(|signal| types::Signal {
+            id: signal.id,
+            kind: signal.kind,
+            sender: signal.from,
+            subject: signal.subject,
+            body: signal.body,
+            sent_at: signal.timestamp.as_millisecond(),
+            acknowledged: signal.acknowledged,
+        });
+        Ok(lowered.collect())
+    }
+
+    fn learnings(&mut self, _: Resource<Team>, limit: u32) -> Result<Vec<types::Learning>> {
+        let lowered =
+            self.facts.learnings(limit.min(MOST_RECORDS) as usize).into_iter().map(|learning| types::Learning {
+                kind: learning.kind,
+                content: learning.content,
+                confidence: learning.confidence,
+                tags: learning.tags,
+                recorded_at: learning.timestamp.map(Timestamp::as_millisecond),
+            });
+        Ok(lowered.collect())
+    }
+
+    fn read_file(&mut self, _: Resource<Team>, path: String) -> Result<Result<Option<Vec<u8>>, String>> {
+        answer(self.facts.workspace().read(&path, READ_LIMIT).map(|content| content.map(|content| content.bytes)))
+    }
+
+    fn stat(&mut self, _: Resource<Team>, path: String) -> Result<Result<Option<wit::FileInfo>, String>> {
+        answer(self.facts.workspace().stat(&path).map(|entry| entry.map(|entry| self.file_info(&path, entry))))
+    }
+
+    fn list_files(&mut self, _: Resource<Team>, path: String) -> Result<Result<Vec<wit::FileInfo>, String>> {
+        let folder = if path.is_empty() { "." } else { &path };
+        let describe = |entry: Entry| self.file_info(&format!("{folder}/{}", entry.name), entry);
+        answer(
+            self.facts.workspace().list(folder, LIST_LIMIT).map(|entries| entries.into_iter().map(describe).collect()),
+        )
+    }
+
+    fn validate_json(
+        &mut self,
+        _: Resource<Team>,
+        document: String,
+        schema: String,
+    ) -> Result<Result<Vec<wit::Violation>, String>> {
+        let found = self.schemas.validate(document, schema).map(Vec::into_iter);
+        answer(found.map(|found| {
+            found.map(|violation| wit::Violation { path: violation.path, message: violation.message }).collect()
+        }))
+    }
+
+    fn deliverable_path(&mut self, _: Resource<Team>) -> Result<String> {
+        Ok(self.facts.deliverable_path())
+    }
+
+    fn deliverable_schema(&mut self, _: Resource<Team>) -> Result<Result<Option<String>, String>> {
+        text(self.facts.deliverable_schema())
+    }
+
+    fn git(&mut self, _: Resource<Team>) -> Result<Result<Option<wit::GitFacts>, String>> {
+        let lower = |facts: super::GitFacts| wit::GitFacts {
+            branch: facts.branch,
+            base: facts.base,
+            commits_ahead: facts.commits_ahead as u32,
+            commits_behind: facts.commits_behind as u32,
+            last_commit_at: facts.last_commit_at.as_millisecond(),
+            mid_merge: facts.mid_merge,
+        };
+        text(self.facts.git().map(|facts| facts.map(lower)))
+    }
+
+    fn base_conflicts(&mut self, _: Resource<Team>) -> Result<Result<Vec<String>, String>> {
+        text(self.facts.base_conflicts())
+    }
+
+    fn conflicts(&mut self, _: Resource<Team>) -> Result<Result<Vec<wit::Conflict>, String>> {
+        let lower = |conflict: super::Conflict| wit::Conflict { team: conflict.team, files: conflict.files };
+        text(self.facts.conflicts().map(|conflicts| conflicts.into_iter().map(lower).collect()))
+    }
+
+    fn drop(&mut self, _: Resource<Team>) -> Result<()> {
+        Ok(())
+    }
+}

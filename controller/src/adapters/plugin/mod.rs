@@ -1,0 +1,21 @@
+//! Running archetypes' WebAssembly components within limits.
+
+mod check;
+mod component;
+mod engine;
+mod facts;
+mod host;
+mod validate;
+
+pub use self::check::{Plugin, Verdict};
+pub use self::component::Component;
+pub use self::engine::Host;
+pub use self::facts::{Conflict, GitFacts, Standing, TeamFacts};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "assets/wit",
+        world: "archetype",
+        imports: { default: trappable },
+    });
+}

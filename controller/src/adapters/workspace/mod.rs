@@ -1,0 +1,131 @@
+//! The files of one team's workspace. No path, link or `..` leads out of it.
+
+mod learnings;
+pub mod paths;
+mod signals;
+mod status;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use jiff::Timestamp;
+
+pub use self::signals::SignalFile;
+pub use self::status::StatusFile;
+use super::files::{self, Content, MEGABYTE, if_present};
+use crate::error::{Context, Error, Result};
+
+/// The most that a status, signal, manifest, prompt or hook may hold.
+pub const SMALL_FILE: u64 = MEGABYTE;
+
+pub struct Workspace {
+    dir: Dir,
+}
+
+pub struct Entry {
+    pub name: String,
+    pub is_dir: bool,
+    pub size: u64,
+    pub modified: Timestamp,
+}
+
+impl Entry {
+    fn new(name: String, metadata: &cap_std::fs::Metadata) -> io::Result<Self> {
+        let modified = files::timestamp(metadata.modified()?.into_std());
+        Ok(Self { name, is_dir: metadata.is_dir(), size: metadata.len(), modified })
+    }
+}
+
+/// A path that leads outside the workspace is `Refused`; any other failure is `Failed`.
+fn confined<T>(result: io::Result<T>, verb: &str, path: &Path) -> Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && error.raw_os_error().is_none() => {
+            Err(Error::refused(format!("{} leads outside the workspace", path.display())))
+        }
+        other => other.at(verb, path),
+    }
+}
+
+impl Workspace {
+    /// None if there is no folder at `root`.
+    pub fn open(root: &Path) -> Result<Option<Self>> {
+        let dir = if_present(Dir::open_ambient_dir(root, cap_std::ambient_authority())).at("open", root)?;
+        Ok(dir.map(|dir| Self { dir }))
+    }
+
+    fn open_file(&self, path: &Path) -> Result<Option<std::fs::File>> {
+        let opened = self.dir.open_with(path, OpenOptions::new().read(true).custom_flags(files::NO_WAIT));
+        Ok(confined(if_present(opened), "read", path)?.map(cap_std::fs::File::into_std))
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>, limit: u64) -> Result<Option<Content>> {
+        let path = path.as_ref();
+        self.open_file(path)?.map(|file| files::read_open(file, limit).at("read", path)).transpose()
+    }
+
+    /// Reads a small file and parses it, naming the file in any error.
+    pub fn parse<T>(&self, path: &str, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+        self.read(path, SMALL_FILE)?.map(|content| parse(&content.bytes).map_err(|error| error.about(path))).transpose()
+    }
+
+    pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Entry>> {
+        let path = path.as_ref();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        confined(if_present(self.dir.metadata(path).and_then(|metadata| Entry::new(name, &metadata))), "read", path)
+    }
+
+    /// Whether anything is at `path`, even a dangling link.
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.dir.symlink_metadata(path).is_ok()
+    }
+
+    fn entries(&self, folder: &Path) -> Result<impl Iterator<Item = io::Result<cap_std::fs::DirEntry>>> {
+        Ok(confined(if_present(self.dir.read_dir(folder)), "list", folder)?.into_iter().flatten())
+    }
+
+    /// The names in a folder, in no order. A missing folder has none.
+    pub fn names(&self, folder: impl AsRef<Path>) -> Result<Vec<String>> {
+        let names = self.entries(folder.as_ref())?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        names.collect::<io::Result<_>>().at("list", folder.as_ref())
+    }
+
+    /// A folder's entries by name, if there are at most `limit`.
+    pub fn list(&self, folder: impl AsRef<Path>, limit: usize) -> Result<Vec<Entry>> {
+        let folder = folder.as_ref();
+        let describe = |entry: cap_std::fs::DirEntry| {
+            Entry::new(entry.file_name().to_string_lossy().into_owned(), &entry.metadata()?)
+        };
+        let present = self.entries(folder)?.filter_map(|entry| if_present(entry.and_then(describe)).transpose());
+        let mut entries = present.take(limit + 1).collect::<io::Result<Vec<_>>>().at("list", folder)?;
+        if entries.len() > limit {
+            return Err(Error::invalid(format!("{} has more than {limit} entries", folder.display())));
+        }
+        entries.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(entries)
+    }
+
+    pub fn create_folder(&self, path: impl AsRef<Path>) -> Result<()> {
+        confined(self.dir.create_dir_all(&path), "create", path.as_ref())
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+        self.write_with_mode(path.as_ref(), bytes.as_ref(), 0o666)
+    }
+
+    /// Replaces a file in one step, so that no reader sees half of it.
+    pub fn write_with_mode(&self, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+        let draft = path.with_file_name(format!(".{}{}", uuid::Uuid::new_v4().simple(), paths::DRAFT_SUFFIX));
+        let replace = || {
+            path.parent().map_or(Ok(()), |folder| self.dir.create_dir_all(folder))?;
+            self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true).mode(mode))?.write_all(bytes)?;
+            self.dir.rename(&draft, &self.dir, path)
+        };
+        let replaced = replace().inspect_err(|_| drop(self.dir.remove_file(&draft)));
+        confined(replaced, "write", path)
+    }
+
+    pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {
+        confined(if_present(self.dir.remove_file(&path)), "remove", path.as_ref()).map(drop)
+    }
+}

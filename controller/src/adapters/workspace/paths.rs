@@ -1,0 +1,37 @@
+//! Where things are in a workspace.
+
+pub const MISSION: &str = "DOMAIN_CONTEXT.md";
+/// Ours first. Older playbooks write to the second.
+pub const STATUS: [&str; 2] = [".squad/status.json", ".squad/signals/status.json"];
+pub const SIGNALS: &str = ".squad/signals";
+pub const INBOX: &str = ".squad/signals/inbox";
+pub const OUTBOX: &str = ".squad/signals/outbox";
+pub const LEARNINGS_FOLDER: &str = ".squad/learnings";
+pub const LEARNINGS: &str = ".squad/learnings/log.jsonl";
+/// For an archetype's own bookkeeping.
+pub const STATE: &str = ".squad/state";
+pub const MANIFEST: &str = ".squad/archetype.json";
+/// Where the TypeScript system keeps a team's states.
+pub const ROOT_MANIFEST: &str = "archetype.json";
+/// The copy of the archetype's `team/`.
+pub const ARCHETYPE: &str = ".squad/archetype";
+pub const SKILLS: &str = ".squad/skills";
+pub const PROMPT: &str = ".squad/launch-prompt.md";
+/// In the order in which they are tried.
+pub const CLEANUP_HOOKS: [&str; 2] = [".squad/cleanup-hook.sh", ".squad/cleanup-hook.ts"];
+/// Names the federation's root, for a folder that lies outside it.
+pub const ROOT_POINTER: &str = ".squad/federation-root";
+/// The agent's output under the TypeScript system.
+pub const LEGACY_LOG: &str = "run-output.log";
+
+pub(super) const DRAFT_SUFFIX: &str = ".metasquad-draft";
+
+/// Files that change as a team works. They belong to one team and never to a commit.
+pub const RUNTIME: [&str; 4] = [STATUS[0], SIGNALS, ".squad/pr-status.json", STATE];
+
+/// Ignore rules for everything that the controller puts in a workspace.
+pub fn excluded() -> Vec<String> {
+    let installed = [MISSION, MANIFEST, ARCHETYPE, PROMPT, ROOT_POINTER];
+    let anchored = RUNTIME.iter().chain(&installed).chain(&CLEANUP_HOOKS).map(|path| format!("/{path}"));
+    anchored.chain([format!("*{DRAFT_SUFFIX}")]).collect()
+}

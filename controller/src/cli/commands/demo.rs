@@ -1,0 +1,105 @@
+//! `demo`: the main job, told through the real commands. Each claim is checked before it is made.
+
+use std::time::Duration;
+
+use clap::{Args, Parser};
+
+use super::here;
+use crate::cli::output::{Output, Stdout};
+use crate::cli::{Arguments, Exit, execute};
+use crate::error::{Error, Result};
+use crate::ops::{Federation, MonitorOptions, Playground, TeamReport};
+use crate::rules::finding::Health;
+
+const STALL_AFTER: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Demo {
+    /// Keep the repository afterwards, to try commands in
+    #[arg(long)]
+    keep: bool,
+}
+
+impl Demo {
+    pub fn run(self, output: &Output) -> Result<()> {
+        if output.json {
+            return Err(Error::usage("the demo is a story for a person to read, and has no JSON form"));
+        }
+        let playground = Playground::create()?;
+        say("The agents in this demo are scripted: shell scripts stand in for them, and no model is called.\n\
+             The repository, worktrees, processes and WebAssembly components are real.")?;
+        let root = playground.root().to_string_lossy().into_owned();
+        let told = command(&["-C", &root, "init", "--agent-command", &playground.agent_command()], Exit::Done)
+            .and_then(|()| tell(&here()?));
+        let kept = playground.finish(self.keep)?;
+        told?;
+        say(&kept.map_or_else(
+            || "Done. The throwaway repository is removed.".into(),
+            |root| format!("Done. Try: metasquad -C {} monitor", root.display()),
+        ))
+    }
+}
+
+fn tell(federation: &Federation) -> Result<()> {
+    let stall_after = format!("{}s", STALL_AFTER.as_secs());
+    say("1. Onboard three teams of two archetypes, each in its own worktree.")?;
+    command(&["onboard", "payments", "--archetype", "coding", "--description", "Add refunds"], Exit::Done)?;
+    command(&["onboard", "search", "--archetype", "coding", "--description", "Rank results by date"], Exit::Done)?;
+    command(
+        &["onboard", "inventory", "--archetype", "deliverable", "--description", "List every service"],
+        Exit::Done,
+    )?;
+
+    say("2. Two teams run to the end. On the way, payments claims a merge that it has not earned, and is refused.")?;
+    command(&["launch", "payments", "inventory", "--wait"], Exit::Done)?;
+    command(&["history", "payments"], Exit::Done)?;
+    ensure(
+        federation.history("payments")?.iter().any(|event| event.kind == "refusal"),
+        "an illegal transition was refused",
+    )?;
+    expect(federation, "inventory", "to finish", |team| team.state == "complete")?;
+
+    say("3. The agent of search hangs. The coding archetype's component diagnoses the stall.")?;
+    command(&["launch", "search"], Exit::Done)?;
+    expect(federation, "search", "to stall", |team| team.health == Health::Stalled && team.state == "implementing")?;
+    command(&["monitor", "--check", "--stall-after", &stall_after], Exit::Unhealthy)?;
+    command(&["triage", "--stall-after", &stall_after], Exit::Done)?;
+
+    say("4. The controller performs what the component proposes, and search finishes.")?;
+    command(&["recover", "--apply", "--stall-after", &stall_after], Exit::Done)?;
+    federation.wait(&federation.run("search", None)?)?;
+    expect(federation, "search", "to finish", |team| team.state == "complete")?;
+    command(&["logs", "search"], Exit::Done)?;
+
+    say("5. Reset inventory: a snapshot first, then its archetype's cleanup hook removes the deliverable.")?;
+    command(&["reset", "inventory"], Exit::Done)?;
+    let cleaned = |team: &TeamReport| team.legacy.as_ref().is_some_and(|fields| !fields.deliverable_exists);
+    expect(federation, "inventory", "to lose its deliverable", cleaned)?;
+    command(&["monitor", "--check"], Exit::Done)
+}
+
+fn say(text: &str) -> Result<()> {
+    Stdout::default().line(&format!("\n{text}"))
+}
+
+fn command(words: &[&str], expected: Exit) -> Result<()> {
+    let line = shlex::try_join(words.iter().copied()).map_err(Error::failed)?;
+    say(&format!("$ metasquad {line}"))?;
+    let exit = execute(Arguments::try_parse_from(["metasquad"].iter().chain(words)).map_err(Error::failed)?);
+    ensure(exit == expected, &format!("`metasquad {line}` exits with {}", expected as u8))
+}
+
+fn ensure(holds: bool, claim: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::failed(format!("the demo went wrong: it is not true that {claim}"))) }
+}
+
+fn expect(federation: &Federation, name: &str, to: &str, holds: impl Fn(&TeamReport) -> bool) -> Result<()> {
+    let options = MonitorOptions { names: vec![name.into()], stall_after: Some(STALL_AFTER), legacy_fields: true };
+    let started = std::time::Instant::now();
+    while !federation.monitor(&options)?.teams.iter().all(&holds) {
+        ensure(started.elapsed() < PATIENCE, &format!("{name} is going {to}"))?;
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
+}

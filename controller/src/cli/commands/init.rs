@@ -1,0 +1,60 @@
+//! `init`.
+
+use clap::Args;
+
+use crate::cli::output::Output;
+use crate::error::Result;
+use crate::ops::{Federation, InitOptions};
+
+/// How the TypeScript system starts Copilot.
+const COPILOT_ARGUMENTS: &str = "-p \"$(cat \"$METASQUAD_PROMPT_FILE\")\" --yolo --no-ask-user --autopilot";
+
+#[derive(Args)]
+pub struct Init {
+    /// What the federation is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Its name [default: the folder's]
+    #[arg(long, value_name = "NAME")]
+    federation_name: Option<String>,
+    /// The shell command that starts an agent; it gets the prompt on stdin
+    #[arg(long, value_name = "CMD")]
+    agent_command: Option<String>,
+    /// Use this Copilot CLI as the agent, with its permission prompts turned off
+    #[arg(long, value_name = "CMD", conflicts_with = "agent_command")]
+    copilot_command: Option<String>,
+    /// Set telemetry.enabled to true
+    #[arg(long, overrides_with = "no_telemetry")]
+    telemetry: bool,
+    /// Set telemetry.enabled to false
+    #[arg(long)]
+    no_telemetry: bool,
+    /// Set telemetry.endpoint
+    #[arg(long, value_name = "URL")]
+    telemetry_endpoint: Option<String>,
+    /// Only say what would be written
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Init {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let options = InitOptions {
+            description: self.description,
+            federation_name: self.federation_name,
+            agent_command: self
+                .agent_command
+                .or(self.copilot_command.map(|copilot| format!("{copilot} {COPILOT_ARGUMENTS}"))),
+            telemetry: (self.telemetry || self.no_telemetry).then_some(self.telemetry),
+            telemetry_endpoint: self.telemetry_endpoint,
+            dry_run: self.dry_run,
+        };
+        let done = Federation::init(".", &options)?;
+        done.warnings.iter().for_each(|warning| output.warning(warning));
+        output.result(&done, || match (done.written.join(" and "), done.root.display()) {
+            (files, root) if files.is_empty() => format!("{root} is set up already."),
+            (files, root) if options.dry_run => format!("Would write {files} in {root}."),
+            (files, root) => format!("Wrote {files} in {root}.\nNext: metasquad onboard NAME --archetype coding --description \"its mission\""),
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! `monitor`.
+
+use std::io::IsTerminal;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use clap::Args;
+use comfy_table::{Cell, Color};
+use serde::Serialize;
+
+use super::{here, signals};
+use crate::RunState;
+use crate::cli::Exit;
+use crate::cli::output::{Output, Stdout};
+use crate::cli::table::{cell, coloured, table};
+use crate::cli::text::{ago, count, parse_duration, word};
+use crate::error::Result;
+use crate::formats::registry::TeamStatus;
+use crate::ops::{Fleet, MonitorOptions, Summary, TeamReport};
+use crate::rules::finding::Health;
+
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// Which teams `monitor`, `triage` and `recover` look at.
+#[derive(Args)]
+pub struct Selection {
+    /// The teams to check [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Call a team stalled after this much idleness, such as 20m, whatever its archetype says
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    stall_after: Option<Duration>,
+}
+
+impl Selection {
+    pub fn options(self) -> MonitorOptions {
+        MonitorOptions { names: self.names, stall_after: self.stall_after, ..MonitorOptions::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Monitor {
+    #[command(flatten)]
+    selection: Selection,
+    /// Show it again whenever something changes; with --json, one line each time
+    #[arg(long, conflicts_with = "check")]
+    watch: bool,
+    /// With --watch, also check this often
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = parse_duration)]
+    interval: Duration,
+    /// Exit with 3 if any team is not healthy
+    #[arg(long)]
+    check: bool,
+    #[arg(long, hide = true, requires = "directive")]
+    send: Option<String>,
+    #[arg(long, hide = true, requires = "send")]
+    directive: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    success: Option<bool>,
+    #[serde(flatten)]
+    fleet: &'a Fleet,
+}
+
+impl Monitor {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        if let (Some(name), Some(text)) = (self.send, self.directive) {
+            return signals::Send { name, text }.run(output).map(|()| Exit::Done);
+        }
+        let options = MonitorOptions { legacy_fields: output.legacy, ..self.selection.options() };
+        if self.watch {
+            return watch(&options, self.interval, output).map(|()| Exit::Done);
+        }
+        let fleet = here()?.monitor(&options)?;
+        output.styled_result(&Document { success: output.legacy.then_some(true), fleet: &fleet }, || render(&fleet))?;
+        Ok(if self.check && fleet.summary.healthy < fleet.summary.total { Exit::Unhealthy } else { Exit::Done })
+    }
+}
+
+fn watch(options: &MonitorOptions, interval: Duration, output: &Output) -> Result<()> {
+    let federation = here()?;
+    // A misspelled name should end the command. Later trouble, such as a half-saved config, should not.
+    federation.monitor(options)?;
+    let (mut stdout, mut ending) = (Stdout::default(), Ok(()));
+    let clear = if std::io::stdout().is_terminal() { CLEAR_SCREEN } else { "" };
+    federation.watch(options, interval.max(Duration::from_millis(100)), |checked| {
+        match checked {
+            Ok(fleet) if output.json => {
+                ending = stdout.json(&Document { success: output.legacy.then_some(true), fleet: &fleet })
+            }
+            Ok(fleet) => ending = stdout.line(&format!("{clear}{}\n", render(&fleet))),
+            Err(error) => output.error(&error),
+        }
+        if stdout.closed || ending.is_err() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    ending
+}
+
+fn render(fleet: &Fleet) -> String {
+    if fleet.teams.is_empty() {
+        return "No teams yet. Create one with: metasquad onboard NAME --archetype coding".into();
+    }
+    let mut teams: Vec<_> = fleet.teams.iter().collect();
+    teams.sort_by_key(|team| std::cmp::Reverse(team.health));
+    let mut table = table(&["TEAM", "ARCHETYPE", "STATE", "DONE", "RUN", "HEALTH", "ACTIVE", "NOW"]);
+    table.add_rows(teams.into_iter().map(|team| row(team, fleet)));
+    for column in table.column_iter_mut().take(7) {
+        column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+    }
+    format!("{}\n\n{}", table.trim_fmt(), summarise(&fleet.summary))
+}
+
+fn row(team: &TeamReport, fleet: &Fleet) -> [Cell; 8] {
+    let run = match team.run.as_ref().map(|run| (run.state, run.exit_code)) {
+        _ if team.status == TeamStatus::Paused => coloured("paused", Color::Blue),
+        Some((RunState::Running, _)) => coloured("running", Color::Cyan),
+        Some((RunState::Exited, Some(code))) => cell(format!("exit {code}")),
+        Some((state, _)) => cell(state.name()),
+        None => cell("-"),
+    };
+    let colour = match team.health {
+        Health::Healthy => Color::Green,
+        Health::Degraded => Color::Yellow,
+        Health::Stalled => Color::Magenta,
+        Health::Failed => Color::Red,
+    };
+    let now = match team.issues.as_slice() {
+        [] => cell(team.step.as_deref().unwrap_or_default()),
+        [only] => coloured(&only.title, colour),
+        [worst, rest @ ..] => coloured(format!("{} (+{} more)", worst.title, rest.len()), colour),
+    };
+    [
+        cell(&team.name),
+        cell(if team.component == team.archetype {
+            team.archetype.clone()
+        } else {
+            format!("{} ({})", team.archetype, team.component)
+        }),
+        cell(&team.state),
+        cell(team.progress_pct.map_or_else(|| "-".into(), |percent| format!("{percent}%"))),
+        run,
+        coloured(word(team.health), colour),
+        cell(team.last_activity.map_or_else(|| "-".into(), |then| ago(then, fleet.timestamp))),
+        now,
+    ]
+}
+
+fn summarise(summary: &Summary) -> String {
+    let list = |parts: &[(usize, &str)]| {
+        parts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, label)| format!("{number} {label}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let health = list(&[
+        (summary.failed, "failed"),
+        (summary.stalled, "stalled"),
+        (summary.degraded, "degraded"),
+        (summary.healthy, "healthy"),
+    ]);
+    let activity = list(&[
+        (summary.running, "running"),
+        (summary.queued, "queued"),
+        (summary.paused, "paused"),
+        (summary.finished, "finished"),
+    ]);
+    let activity = if activity.is_empty() { activity } else { format!(" ({activity})") };
+    let advice = if summary.healthy < summary.total { " `metasquad triage` has the details." } else { "" };
+    format!("{}: {health}{activity}.{advice}", count(summary.total, "team"))
+}

@@ -1,0 +1,144 @@
+//! `onboard`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args, ValueEnum};
+
+use super::here;
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::text::count;
+use crate::error::Result;
+use crate::formats::registry::Placement;
+use crate::ops::{Failure, Federation, OnboardRequest, Onboarded, Onboarding};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PlacementFlag {
+    Worktree,
+    Directory,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("teams").required(true).args(["name", "name_flag", "from"])))]
+pub struct Onboard {
+    /// The team's name
+    name: Option<String>,
+    #[arg(long = "name", hide = true)]
+    name_flag: Option<String>,
+    /// A JSON list of {name, archetype, description?, placement?}
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["archetype", "description", "domain_id"])]
+    from: Option<PathBuf>,
+    /// A short name, a full name or a folder
+    #[arg(long, required_unless_present = "from")]
+    archetype: Option<String>,
+    /// The team's mission
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    #[arg(long, hide = true, conflicts_with = "from")]
+    mission: Option<String>,
+    /// Where the team works [default: worktree]
+    #[arg(long, ignore_case = true)]
+    placement: Option<PlacementFlag>,
+    /// The branch to start from [default: the main checkout's]
+    #[arg(long, value_name = "BRANCH")]
+    base_branch: Option<String>,
+    /// The folder for directory teams, from the root [default: .squad-teams]
+    #[arg(long, value_name = "DIR")]
+    path: Option<PathBuf>,
+    /// The folder for worktrees, from the root [default: .worktrees]
+    #[arg(long, value_name = "DIR")]
+    worktree_dir: Option<PathBuf>,
+    /// Check out only the top-level files and these folders
+    #[arg(long, value_name = "DIRS", value_delimiter = ',')]
+    sparse: Vec<String>,
+    /// The team's roles [default: the archetype's]
+    #[arg(long, value_delimiter = ',')]
+    roles: Vec<String>,
+    /// Where the agents' names come from
+    #[arg(long, value_name = "NAME")]
+    universe: Option<String>,
+    /// The team's id [default: a random one]
+    #[arg(long, value_name = "ID")]
+    domain_id: Option<String>,
+    /// Only say what would be created
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Onboard {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let federation = here()?;
+        let result = match &self.from {
+            Some(list) => self.many(&federation, list, output)?,
+            None => self.one(&federation, output)?,
+        };
+        for team in &result.teams {
+            team.warnings.iter().for_each(|warning| output.warning(&format!("{}: {warning}", team.name)));
+        }
+        output.result(&result, || self.render(&result))?;
+        output.failures(&result.failures);
+        Ok(Exit::done_if(result.failures.is_empty()))
+    }
+
+    fn one(&self, federation: &Federation, output: &Output) -> Result<Onboarding> {
+        let name = self.name.as_ref().or(self.name_flag.as_ref());
+        let mut request =
+            OnboardRequest::new(name.cloned().unwrap_or_default(), self.archetype.clone().unwrap_or_default());
+        request.description = [self.description.clone(), self.mission.clone()]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first}\n\n{second}"));
+        let (request, _bar) = (self.with_flags(request), output.progress("Onboarding", 1));
+        let team = if self.dry_run { federation.preview_onboard(&request) } else { federation.onboard(&request) }?;
+        Ok(Onboarding { teams: vec![team], ..Onboarding::default() })
+    }
+
+    fn many(&self, federation: &Federation, list: &Path, output: &Output) -> Result<Onboarding> {
+        let requests: Vec<_> =
+            OnboardRequest::read_list(list)?.into_iter().map(|request| self.with_flags(request)).collect();
+        if self.dry_run {
+            let mut result = Onboarding::default();
+            for request in &requests {
+                match federation.preview_onboard(request) {
+                    Ok(team) => result.teams.push(team),
+                    Err(error) => result.failures.push(Failure { name: request.name.clone(), error }),
+                }
+            }
+            return Ok(result);
+        }
+        let bar = output.progress("Onboarding", requests.len());
+        federation.onboard_all(&requests, &|name| {
+            bar.set_message(name.to_owned());
+            bar.inc(1);
+        })
+    }
+
+    fn with_flags(&self, request: OnboardRequest) -> OnboardRequest {
+        let placement = request.placement.or(self.placement.map(|flag| match flag {
+            PlacementFlag::Worktree => Placement::Worktree,
+            PlacementFlag::Directory => Placement::Directory,
+        }));
+        OnboardRequest {
+            placement,
+            parent: if placement == Some(Placement::Directory) { &self.path } else { &self.worktree_dir }.clone(),
+            id: self.domain_id.clone(),
+            base_branch: self.base_branch.clone(),
+            sparse: self.sparse.clone(),
+            roles: self.roles.clone(),
+            universe: self.universe.clone(),
+            ..request
+        }
+    }
+
+    fn render(&self, result: &Onboarding) -> String {
+        let verb = if self.dry_run { "Would onboard" } else { "Onboarded" };
+        match result.teams.as_slice() {
+            [Onboarded { name, archetype, location, branch, .. }] if self.from.is_none() => {
+                let branch = branch.as_ref().map(|branch| format!(" on {branch}")).unwrap_or_default();
+                format!("{verb} {name} ({archetype}) in {}{branch}.", location.display())
+            }
+            teams if result.existing.is_empty() => format!("{verb} {}.", count(teams.len(), "team")),
+            teams => format!("{verb} {}; {} existed already.", count(teams.len(), "team"), result.existing.len()),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `triage` and `recover`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::here;
+use super::monitor::Selection;
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::text::{count, one_line, word};
+use crate::error::Result;
+use crate::ops::{Outcome, Recovery, RecoveryStep, TeamReport};
+use crate::rules::finding::{Action, ActionKind, Issue};
+
+#[derive(Args)]
+pub struct Triage {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Args)]
+pub struct Recover {
+    #[command(flatten)]
+    selection: Selection,
+    /// Perform the actions; a reset or hook takes a snapshot first
+    #[arg(long)]
+    apply: bool,
+    /// Relaunch with this command [default: the one that the team last ran]
+    #[arg(long, value_name = "CMD")]
+    agent_command: Option<String>,
+}
+
+impl Triage {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let fleet = here()?.monitor(&self.selection.options())?;
+        output.result(&fleet, || {
+            let troubled: Vec<_> = fleet.teams.iter().filter(|team| !team.issues.is_empty()).collect();
+            if troubled.is_empty() {
+                return format!("No issues in {}.", count(fleet.summary.total, "team"));
+            }
+            let advice = if troubled.iter().any(|team| !team.actions.is_empty()) {
+                "`metasquad recover --apply` performs these actions."
+            } else {
+                ""
+            };
+            troubled.into_iter().map(describe_team).collect::<String>() + advice
+        })
+    }
+}
+
+impl Recover {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let (federation, options) = (here()?, self.selection.options());
+        let teams = if self.apply {
+            federation.recover(&options, self.agent_command.as_deref())
+        } else {
+            federation.propose_recovery(&options)
+        }?;
+        let any = |outcome: Outcome| teams.iter().flat_map(|team| &team.actions).any(|step| step.outcome == outcome);
+        output.result(&json!({"applied": self.apply, "teams": teams}), || {
+            if teams.is_empty() {
+                return "Nothing to recover.".into();
+            }
+            let advice =
+                if any(Outcome::Proposed) { "Nothing was done. Add --apply to perform these actions." } else { "" };
+            teams.iter().map(describe_recovery).collect::<String>() + advice
+        })?;
+        Ok(Exit::done_if(!any(Outcome::Failed)))
+    }
+}
+
+fn describe_issue(issue: &Issue) -> String {
+    format!("  [{}] {}: {}\n", word(issue.severity), one_line(&issue.category), one_line(&issue.title))
+}
+
+fn describe_action(action: &Action) -> String {
+    let argument = match &action.kind {
+        ActionKind::SendDirective { text } | ActionKind::Escalate { message: text } => text,
+        ActionKind::Relaunch { step: Some(name) }
+        | ActionKind::RunHook { hook: name }
+        | ActionKind::Custom { name, .. } => name,
+        _ => &action.reason,
+    };
+    format!("{}: {}", action.kind.name(), one_line(argument))
+}
+
+fn describe_team(team: &TeamReport) -> String {
+    let evidence =
+        |issue: &Issue| issue.evidence.iter().map(|fact| format!("      {}\n", one_line(fact))).collect::<String>();
+    let issues: String = team.issues.iter().map(|issue| describe_issue(issue) + &evidence(issue)).collect();
+    let actions: String = team.actions.iter().map(|action| format!("  -> {}\n", describe_action(action))).collect();
+    format!("{} ({}, in {}) is {}\n{issues}{actions}\n", team.name, team.archetype, team.state, word(team.health))
+}
+
+fn describe_recovery(team: &Recovery) -> String {
+    let step = |step: &RecoveryStep| {
+        let detail =
+            step.detail.as_ref().map(|detail| format!("\n           {}", one_line(detail))).unwrap_or_default();
+        format!("  {:8} {}{detail}\n", word(step.outcome), describe_action(&step.action))
+    };
+    let issues: String = team.issues.iter().map(describe_issue).collect();
+    let steps: String = team.actions.iter().map(step).collect();
+    let steps = if steps.is_empty() { "  Its archetype proposes nothing.\n" } else { &steps };
+    format!("{} is {}\n{issues}{steps}\n", team.name, word(team.health))
+}

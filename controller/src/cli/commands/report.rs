@@ -1,0 +1,59 @@
+//! `report` and `approve`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::here;
+use crate::cli::output::Output;
+use crate::error::Result;
+use crate::ops::StatusReport;
+
+#[derive(Args)]
+pub struct Report {
+    /// The state that the team is in now
+    #[arg(long)]
+    state: String,
+    /// What it is doing
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    step: Option<String>,
+    /// How far it has come, from 0 to 100
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=100))]
+    progress: Option<u8>,
+    /// What went wrong
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    error: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    /// The team
+    name: String,
+    /// The state that it may enter
+    state: String,
+}
+
+impl Report {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let name = federation.team_at(".")?.name;
+        let report = StatusReport {
+            step: self.step,
+            progress_pct: self.progress,
+            error: self.error,
+            ..StatusReport::new(self.state)
+        };
+        let moved = federation.report(name.as_str(), &report.within_current_run(name.as_str()))?;
+        output.result(&moved, || match moved.next.join(", ") {
+            next if next.is_empty() => format!("{name} is in {}.", moved.state),
+            next => format!("{name} is in {}. Next: {next}.", moved.state),
+        })
+    }
+}
+
+impl Approve {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let Self { name, state } = self;
+        here()?.approve(&name, &state)?;
+        output.result(&json!({"name": name, "approved": state}), || format!("{name} may now enter {state}."))
+    }
+}

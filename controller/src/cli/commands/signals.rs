@@ -1,0 +1,82 @@
+//! `send` and `signals`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::here;
+use crate::cli::output::Output;
+use crate::cli::text::{count, local_time, one_line};
+use crate::error::Result;
+use crate::formats::signal::Signal;
+
+#[derive(Args)]
+pub struct Send {
+    /// The team
+    pub name: String,
+    /// The directive; put `--` before one that starts with a dash
+    pub text: String,
+}
+
+#[derive(Args)]
+pub struct Signals {
+    /// The team [default: the one whose workspace this is]
+    name: Option<String>,
+    /// Only those that nobody has acknowledged
+    #[arg(long)]
+    pending: bool,
+    /// Acknowledge the signal with this id; may be repeated
+    #[arg(long, value_name = "ID", conflicts_with = "pending")]
+    ack: Vec<String>,
+}
+
+impl Send {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let signal = here()?.send(&self.name, &self.text)?;
+        output.result(&signal, || format!("Sent to {} as signal {}.", self.name, signal.id))
+    }
+}
+
+impl Signals {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let name = self.name.map_or_else(|| federation.team_at(".").map(|team| team.name.to_string()), Ok)?;
+        if !self.ack.is_empty() {
+            self.ack.iter().try_for_each(|id| federation.acknowledge(&name, id))?;
+            return output.result(&json!({"acknowledged": self.ack}), || {
+                format!("Acknowledged {}.", count(self.ack.len(), "signal"))
+            });
+        }
+        let mailboxes = federation.signals(&name, self.pending)?;
+        mailboxes.problems.iter().for_each(|problem| output.warning(&problem.to_string()));
+        output.result(&mailboxes, || {
+            section(&format!("Inbox, to {name}"), &mailboxes.inbox)
+                + "\n"
+                + &section(&format!("Outbox, from {name}"), &mailboxes.outbox)
+        })
+    }
+}
+
+fn section(heading: &str, signals: &[Signal]) -> String {
+    format!("{heading}: {}\n{}", count(signals.len(), "signal"), signals.iter().map(describe).collect::<String>())
+}
+
+fn describe(signal: &Signal) -> String {
+    let standing = match (signal.stale, signal.acknowledged) {
+        (true, _) => "stale",
+        (false, true) => "acknowledged",
+        (false, false) => "pending",
+    };
+    let subject = (!signal.body.starts_with(signal.subject.trim_end_matches('…'))).then_some(signal.subject.as_str());
+    let text: String = subject
+        .into_iter()
+        .chain([signal.body.as_str()])
+        .flat_map(str::lines)
+        .map(|line| format!("    {line}\n"))
+        .collect();
+    format!(
+        "  {}  {}  {standing}  id {}\n{text}",
+        local_time(signal.timestamp),
+        one_line(&signal.kind),
+        one_line(&signal.id)
+    )
+}

@@ -1,0 +1,114 @@
+//! Results go to stdout; progress, warnings and errors go to stderr.
+
+use std::io::{self, BufWriter, Write};
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::text::printable;
+use crate::error::{Context, Error, Result};
+use crate::ops::Failure;
+
+pub struct Output {
+    pub json: bool,
+    /// `--output-format json`, which scripts of the TypeScript system pass.
+    pub legacy: bool,
+    pub interactive: bool,
+}
+
+/// Stdout, for a command that streams. It remembers a reader that has gone away, as `head` does.
+#[derive(Default)]
+pub struct Stdout {
+    pub closed: bool,
+}
+
+impl Stdout {
+    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+        result.inspect_err(|error| self.closed = error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    /// A closed pipe is the reader's choice and no failure of ours.
+    pub fn unless_closed(&self, result: Result<()>) -> Result<()> {
+        if self.closed { Ok(()) } else { result }
+    }
+
+    pub fn line(&mut self, text: &str) -> Result<()> {
+        let written = self.write_all(format!("{text}\n").as_bytes()).doing("write the result");
+        self.unless_closed(written)
+    }
+
+    /// One JSON document, on one line.
+    pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
+        let mut buffered = BufWriter::with_capacity(1 << 16, &mut *self);
+        let serialized = serde_json::to_writer(&mut buffered, value).map_err(io::Error::from);
+        let written = serialized
+            .and_then(|()| buffered.write_all(b"\n"))
+            .and_then(|()| buffered.flush())
+            .doing("write the result");
+        drop(buffered);
+        self.unless_closed(written)
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.note(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.note(io::stdout().flush())
+    }
+}
+
+impl Output {
+    /// Prints `value` as JSON, or else the text that `render` makes, with anything that could drive a terminal escaped.
+    pub fn result(&self, value: &impl Serialize, render: impl FnOnce() -> String) -> Result<()> {
+        self.styled_result(value, || printable(&render()))
+    }
+
+    /// The same for text that has our own colours in it, such as a table. `render` does the escaping.
+    pub fn styled_result(&self, value: &impl Serialize, render: impl FnOnce() -> String) -> Result<()> {
+        if self.json {
+            return Stdout::default().json(value);
+        }
+        let text = render();
+        if text.trim().is_empty() { Ok(()) } else { Stdout::default().line(text.trim_end()) }
+    }
+
+    fn labelled(&self, label: &str, colour: AnsiColor, text: &str) {
+        let style = Style::new().fg_color(Some(colour.into())).bold();
+        // With stderr gone there is nowhere left to complain.
+        let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+    }
+
+    pub fn warning(&self, text: &str) {
+        self.labelled("warning", AnsiColor::Yellow, text);
+    }
+
+    pub fn note(&self, text: &str) {
+        self.labelled("note", AnsiColor::Cyan, text);
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.labelled("error", AnsiColor::Red, &error.to_string());
+        if let Some(hint) = error.hint() {
+            self.labelled("hint", AnsiColor::Cyan, hint);
+        }
+    }
+
+    pub fn failures(&self, failures: &[Failure]) {
+        failures.iter().for_each(|failure| self.error(&failure.error.clone().about(&failure.name)));
+    }
+
+    /// Drawn only if stderr is a terminal, and cleared when it is dropped.
+    pub fn progress(&self, verb: &'static str, total: usize) -> ProgressBar {
+        let style = ProgressStyle::with_template("{spinner} {prefix} {wide_bar} {pos}/{len} {eta} {msg:20}")
+            .expect("the template is valid");
+        let bar = if self.interactive { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(std::time::Duration::from_millis(120));
+        }
+        bar.with_style(style).with_prefix(verb)
+    }
+}

@@ -1,0 +1,78 @@
+//! Small conversions between values and what a person reads or types.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use serde::Serialize;
+
+/// Shows control and direction characters as escapes, so that an agent's text cannot drive the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.replace("\r\n", "\n").chars() {
+        let hidden = (letter.is_control() && !matches!(letter, '\n' | '\t'))
+            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if hidden { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+    }
+    shown
+}
+
+/// The same on one line, for a cell or a list item.
+pub fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// The word that JSON output uses for an enum's value.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Such as `5m ago`.
+pub fn ago(then: Timestamp, now: Timestamp) -> String {
+    let seconds = now.duration_since(then).as_secs().max(0);
+    let (size, unit) =
+        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, "s"));
+    format!("{}{unit} ago", seconds / size)
+}
+
+pub fn local_time(time: Timestamp) -> String {
+    jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// Such as `90s`, `1h30m` or `2d`. A bare number counts seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let spelled = || {
+        let exact: SignedDuration = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+        Duration::try_from(exact).ok()
+    };
+    let bare = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    bare.or_else(spelled).ok_or_else(|| "write a length of time, such as 90s, 30m or 1h30m".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn reads_lengths_of_time() {
+        for (text, milliseconds) in
+            [("2", 2000), ("0s", 0), ("500ms", 500), ("1h30m", 5_400_000), ("2 days", 172_800_000)]
+        {
+            assert_eq!(parse_duration(text), Ok(Duration::from_millis(milliseconds)), "{text}");
+        }
+        assert!(["-1s", "soon", "1 month", "inf"].iter().all(|text| parse_duration(text).is_err()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn no_control_character_reaches_a_cell(text in "[\\x00-\\xff]*") {
+            prop_assert!(!one_line(&text).contains(char::is_control));
+        }
+    }
+}

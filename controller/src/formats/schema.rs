@@ -1,0 +1,154 @@
+//! Parsing JSON and holding it to a schema, with errors that give the JSON path and the fix.
+
+use std::sync::OnceLock;
+
+use jsonschema::paths::LocationSegment;
+use jsonschema::{ValidationError, Validator};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::value::{decode, shorten};
+use crate::error::{Error, Result};
+
+/// One of the schemas in `schemas/`, compiled on first use.
+pub(crate) struct Schema {
+    source: &'static str,
+    compiled: OnceLock<(Value, Validator)>,
+}
+
+macro_rules! schema {
+    ($name:literal) => {
+        $crate::formats::schema::Schema::new(include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/assets/schemas/",
+            $name,
+            ".schema.json"
+        )))
+    };
+}
+pub(crate) use schema;
+
+impl Schema {
+    pub const fn new(source: &'static str) -> Self {
+        Self { source, compiled: OnceLock::new() }
+    }
+
+    /// Decodes, parses, checks and converts a file's bytes.
+    pub fn read<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        serde_json::from_value(self.parse(bytes)?).map_err(Error::invalid)
+    }
+
+    /// Decodes, parses and checks a file's bytes.
+    pub fn parse(&self, bytes: &[u8]) -> Result<Value> {
+        let mut document = parse_json(bytes)?;
+        self.check(&mut document, "$")?;
+        Ok(document)
+    }
+
+    /// Respells keys and words that differ from the schema's only in case, then validates. `root` starts each path.
+    pub fn check(&self, document: &mut Value, root: &str) -> Result<()> {
+        let (schema, validator) = self.compiled.get_or_init(|| {
+            let schema: Value = serde_json::from_str(self.source).expect("a shipped schema is JSON");
+            let validator = jsonschema::validator_for(&schema).expect("a shipped schema is valid");
+            (schema, validator)
+        });
+        respell(document, schema, schema);
+        if validator.is_valid(document) {
+            return Ok(());
+        }
+        validator.validate(document).map_err(|error| {
+            let problem = Error::invalid(format!("{}: {}", json_path(root, &error), describe(&error)));
+            match expectation(schema, error.schema_path().as_str()) {
+                Some(expected) => problem.with_hint(format!("write {expected}")),
+                None => problem,
+            }
+        })
+    }
+}
+
+pub(crate) fn parse_json(bytes: &[u8]) -> Result<Value> {
+    serde_json::from_str(decode(bytes)?).map_err(|cause| {
+        let fix = if cause.is_eof() {
+            "the file ends too early: write it again in full"
+        } else {
+            "correct the JSON at that place"
+        };
+        Error::invalid(format!("not valid JSON: {cause}")).with_hint(fix)
+    })
+}
+
+/// The place of a violation, such as `$.items[2].id`.
+pub(crate) fn json_path(root: &str, error: &ValidationError<'_>) -> String {
+    error.instance_path().iter().fold(root.to_owned(), |path, segment| match segment {
+        LocationSegment::Index(index) => format!("{path}[{index}]"),
+        LocationSegment::Property(name) => format!("{path}.{name}"),
+    })
+}
+
+/// A violation's message, without quoting more of a large value than fits a line.
+pub(crate) fn describe(error: &ValidationError<'_>) -> String {
+    error.masked_with(shorten(&error.instance().to_string(), 60)).to_string()
+}
+
+/// The nearest `description` at or above the keyword that failed.
+fn expectation<'a>(schema: &'a Value, mut pointer: &str) -> Option<&'a str> {
+    loop {
+        pointer = pointer.rsplit_once('/')?.0;
+        if let Some(description) = schema.pointer(pointer).and_then(|node| node["description"].as_str()) {
+            return Some(description);
+        }
+    }
+}
+
+/// Without this, `"State"` or `"max_concurrent_runs"` would pass as an extra key and be ignored.
+fn respell(value: &mut Value, node: &Value, schema: &Value) {
+    let node = match node.get("$ref").and_then(Value::as_str) {
+        Some(reference) => schema.pointer(&reference[1..]).unwrap_or(node),
+        None => node,
+    };
+    match value {
+        Value::Object(object) => {
+            let known = node.get("properties").and_then(Value::as_object);
+            if let Some(known) = known {
+                let unknown = object.keys().filter(|key| !known.contains_key(*key));
+                let renames: Vec<(String, &String)> = unknown
+                    .filter_map(|key| Some((key.clone(), known.keys().find(|name| alike(name, key))?)))
+                    .collect();
+                for (written, meant) in renames {
+                    if !object.contains_key(meant)
+                        && let Some(child) = object.shift_remove(&written)
+                    {
+                        object.insert(meant.clone(), child);
+                    }
+                }
+            }
+            for (key, child) in object {
+                if let Some(child_node) =
+                    known.and_then(|known| known.get(key)).or_else(|| node.get("additionalProperties"))
+                {
+                    respell(child, child_node, schema);
+                }
+            }
+        }
+        Value::Array(items) => {
+            if let Some(item_node) = node.get("items") {
+                items.iter_mut().for_each(|item| respell(item, item_node, schema));
+            }
+        }
+        Value::String(word) => {
+            let mut options =
+                node.get("enum").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+            if let Some(meant) = options.find(|option| alike(option, word)) {
+                meant.clone_into(word);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn alike(left: &str, right: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = u8> {
+        text.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')).map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(left).eq(letters(right))
+}

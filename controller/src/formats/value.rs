@@ -1,0 +1,85 @@
+//! Reading text, times and loose values the way people and agents write them.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// A count of seconds this large would be thousands of years away, so it counts milliseconds.
+const FIRST_EPOCH_MILLISECONDS: f64 = 1e11;
+
+/// UTF-8 text without its byte order mark.
+pub(crate) fn decode(bytes: &[u8]) -> Result<&str> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),
+        _ => Err(Error::invalid("not UTF-8 text (it may be UTF-16 or binary)").with_hint("save the file as UTF-8")),
+    }
+}
+
+/// `text`, cut to `limit` characters with an ellipsis.
+pub(crate) fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The first of `keys` that holds anything, as text.
+pub(crate) fn text_of(object: &Value, keys: &[&str]) -> Option<String> {
+    keys.iter().find_map(|key| match object.get(key)? {
+        Value::Null | Value::Bool(false) => None,
+        Value::String(text) => (!text.trim().is_empty()).then(|| text.clone()),
+        other => Some(other.to_string()),
+    })
+}
+
+/// The time that a signal or learning gives for itself.
+pub(crate) fn time_of(object: &Value) -> Option<Timestamp> {
+    parse_time(&text_of(object, &["timestamp", "ts"])?)
+}
+
+/// ISO 8601 (as UTC if it names no zone), RFC 2822, or seconds or milliseconds since the epoch.
+pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
+    let text = text.trim();
+    if let Ok(count) = text.parse::<f64>() {
+        let milliseconds = if count < FIRST_EPOCH_MILLISECONDS { count * 1000.0 } else { count };
+        return Timestamp::from_millisecond(milliseconds as i64).ok().filter(|_| count.is_finite());
+    }
+    let zoneless = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let mail = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+    text.parse().ok().or_else(zoneless).or_else(mail)
+}
+
+/// A time as the shared files spell it: UTC, to the millisecond.
+pub(crate) fn format_time(time: Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// JSON as the controller saves it.
+pub(crate) fn pretty(value: &Value) -> String {
+    format!("{value:#}\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_usual_spellings_of_a_time() {
+        let expected: Timestamp = "2026-03-04T05:06:07Z".parse().unwrap();
+        for text in [
+            "2026-03-04T05:06:07.000Z",
+            "2026-03-04T07:06:07+02:00",
+            "2026-03-04 05:06:07",
+            "Wed, 04 Mar 2026 05:06:07 GMT",
+            "1772600767",
+            "1772600767000",
+        ] {
+            assert_eq!(parse_time(text), Some(expected), "{text}");
+        }
+        assert_eq!(parse_time("03/04/2026"), None);
+        assert_eq!(parse_time("NaN"), None);
+    }
+}

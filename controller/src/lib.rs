@@ -1,0 +1,34 @@
+//! metasquad runs many teams of coding agents on one git repository.
+//!
+//! Every operation is a method of [`Federation`]. The command line only parses arguments and prints results.
+//!
+//! ```no_run
+//! use metasquad::{Federation, MonitorOptions};
+//!
+//! let federation = Federation::discover(".")?;
+//! for team in federation.monitor(&MonitorOptions::default())?.teams {
+//!     println!("{} is {} and {:?}", team.name, team.state, team.health);
+//! }
+//! # Ok::<(), metasquad::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod adapters;
+pub mod cli;
+mod error;
+pub mod formats;
+mod ops;
+pub mod rules;
+
+pub use adapters::journal::{Event, Run, RunState};
+pub use error::{Error, ErrorKind, Result};
+pub use ops::*;
+pub use rules::prompt::{PromptSource, RunType};
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,100 @@
+//! Setting up a federation.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Federation;
+use super::federation::CONFIG_LIMIT;
+use crate::adapters::files;
+use crate::adapters::git::Repository;
+use crate::adapters::lock::Lock;
+use crate::error::{Context, Error, Result};
+use crate::formats::value::pretty;
+use crate::formats::{config, registry};
+
+/// Settings to write. Those left out keep their value.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InitOptions {
+    /// What the federation is for.
+    pub description: Option<String>,
+    /// Its name.
+    pub federation_name: Option<String>,
+    /// The shell command that starts an agent.
+    pub agent_command: Option<String>,
+    /// `telemetry.enabled`.
+    pub telemetry: Option<bool>,
+    /// `telemetry.endpoint`.
+    pub telemetry_endpoint: Option<String>,
+    /// Only say what would be written.
+    pub dry_run: bool,
+}
+
+/// What `init` did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Initialized {
+    /// The main checkout.
+    pub root: PathBuf,
+    /// The files created or changed. None, if the federation was set up already.
+    pub written: Vec<String>,
+    /// What still stands between the operator and a first team.
+    pub warnings: Vec<String>,
+}
+
+impl Federation {
+    /// Makes the git repository that `folder` lies in a federation. It is safe to repeat.
+    pub fn init(folder: impl AsRef<Path>, options: &InitOptions) -> Result<Initialized> {
+        let start = folder.as_ref().canonicalize().at("find", &folder)?;
+        let checkout = start.ancestors().find(|candidate| candidate.join(".git").exists()).ok_or_else(|| {
+            Error::not_found(format!("{} is not in a git repository", start.display()))
+                .with_hint("run `git init` first")
+        })?;
+        let federation = Self::open(Repository::of_checkout(checkout)?)?;
+        let mut written = Vec::new();
+        if federation.write_settings(options)? {
+            written.push(config::FILE.to_owned());
+        }
+        federation.roster()?;
+        if !federation.root().join(registry::FILE).exists() {
+            written.push(registry::FILE.to_owned());
+            if !options.dry_run {
+                federation.change_registry(|_| Ok(()))?;
+            }
+        }
+        if !options.dry_run {
+            federation.exclude_our_files([])?;
+        }
+        let warnings = federation.repository.current_base().err().iter().map(Error::to_string).collect();
+        Ok(Initialized { root: federation.root().to_owned(), written, warnings })
+    }
+
+    /// Whether the config needed writing.
+    fn write_settings(&self, options: &InitOptions) -> Result<bool> {
+        let _lock = (!options.dry_run).then(|| Lock::wait(&self.layout.shared_files_lock())).transpose()?;
+        let path = self.root().join(config::FILE);
+        let saved = files::read(&path, CONFIG_LIMIT)?.map(|bytes| config::SCHEMA.parse(&bytes)).transpose()?;
+        let folder_name = self.root().file_name().unwrap_or_default().to_string_lossy();
+        let mut settings = saved.clone().unwrap_or_else(|| json!({"federationName": folder_name}));
+        let text = |value: &Option<String>| value.clone().map(Value::from);
+        for (keys, value) in [
+            (&["description"][..], text(&options.description)),
+            (&["federationName"], text(&options.federation_name)),
+            (&["agentCommand"], text(&options.agent_command)),
+            (&["telemetry", "enabled"], options.telemetry.map(Value::from)),
+            (&["telemetry", "endpoint"], text(&options.telemetry_endpoint)),
+        ] {
+            if let Some(value) = value {
+                *keys.iter().fold(&mut settings, |object, key| &mut object[key]) = value;
+            }
+        }
+        config::SCHEMA.check(&mut settings, "$").map_err(|error| error.about(config::FILE))?;
+        let changed = saved.as_ref() != Some(&settings);
+        if changed && !options.dry_run {
+            files::write(&path, pretty(&settings))?;
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,93 @@
+//! Where the controller keeps its own files: under `metasquad/` in git's common directory.
+
+use std::path::{Path, PathBuf};
+
+use crate::rules::name::TeamName;
+
+pub(crate) struct Layout(PathBuf);
+
+impl Layout {
+    pub fn new(common_git_dir: &Path) -> Self {
+        Self(common_git_dir.join("metasquad"))
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("journal.db")
+    }
+
+    /// Guards the registry, the config and `info/exclude`.
+    pub fn shared_files_lock(&self) -> PathBuf {
+        self.0.join("locks/shared-files")
+    }
+
+    /// Guards git's list of worktrees.
+    pub fn worktrees_lock(&self) -> PathBuf {
+        self.0.join("locks/worktrees")
+    }
+
+    /// Held by the one queued run that is looking for a slot.
+    pub fn queue_lock(&self) -> PathBuf {
+        self.0.join("locks/queue")
+    }
+
+    pub fn slot_lock(&self, slot: usize) -> PathBuf {
+        self.0.join(format!("locks/slot-{slot}"))
+    }
+
+    /// Held for the length of any operation that changes the team. Names that differ only in case share it.
+    pub fn team_lock(&self, team: &TeamName) -> PathBuf {
+        self.0.join(format!("locks/teams/{}.change", team.as_str().to_lowercase()))
+    }
+
+    pub fn run_lock(&self, team: &str) -> PathBuf {
+        self.0.join(format!("locks/teams/{team}.run"))
+    }
+
+    /// Touched whenever a run starts or ends, for those who watch.
+    pub fn run_bell(&self) -> PathBuf {
+        self.runs().join("changed")
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
+
+    pub fn run(&self, id: i64) -> RunFiles {
+        RunFiles(self.runs().join(id.to_string()))
+    }
+
+    pub fn snapshot_archive(&self, team: &TeamName, id: &str) -> PathBuf {
+        self.0.join(format!("snapshots/{team}/{id}.tar"))
+    }
+
+    /// The repositories of a retired worktree's submodules.
+    pub fn snapshot_modules(&self, team: &TeamName, id: &str) -> PathBuf {
+        self.0.join(format!("snapshots/{team}/{id}.modules"))
+    }
+
+    pub fn installed_archetypes(&self) -> PathBuf {
+        self.0.join("archetypes")
+    }
+}
+
+pub(crate) struct RunFiles(PathBuf);
+
+impl RunFiles {
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.0.join("output.log")
+    }
+
+    /// Touched when the agent uses CPU or changes a file without printing anything.
+    pub fn activity(&self) -> PathBuf {
+        self.0.join("activity")
+    }
+
+    /// Holds only a link to the controller, and leads the agent's PATH.
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+}

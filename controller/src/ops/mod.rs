@@ -1,0 +1,44 @@
+//! What an operator can do to a federation. Nothing here knows of terminals.
+
+mod catalog;
+mod conflicts;
+mod federation;
+mod hooks;
+mod init;
+mod layout;
+mod memo;
+mod monitor;
+mod observe;
+mod onboard;
+mod pause;
+mod pins;
+mod playground;
+mod recover;
+mod report;
+mod reset;
+mod restore;
+mod retire;
+mod roster;
+mod run;
+mod signals;
+mod snapshot;
+mod workspaces;
+
+use crate::adapters::journal::Run;
+pub use conflicts::{Conflict, Conflicts};
+pub use federation::{Failure, Federation};
+pub use hooks::HookRun;
+pub use init::{InitOptions, Initialized};
+pub use monitor::{Fleet, LegacyFields, MonitorOptions, Summary, TeamReport};
+pub use onboard::{OnboardRequest, Onboarded, Onboarding};
+pub use pause::Paused;
+pub(crate) use playground::Playground;
+pub use recover::{Outcome, Recovery, RecoveryStep};
+pub use report::{Move, StatusReport};
+pub use reset::Reset;
+pub use restore::Restored;
+pub use retire::Retired;
+pub(crate) use run::SUPERVISE_COMMAND;
+pub use run::{Launch, LaunchOptions, Launched, Stopped};
+pub use signals::Mailboxes;
+pub use snapshot::Snapshot;

@@ -1,0 +1,181 @@
+//! Answering a component's questions about a live team.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::LegacyFields;
+use crate::adapters::files;
+use crate::adapters::plugin::{self, GitFacts, Standing, TeamFacts};
+use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
+use crate::error::{Error, Result};
+use crate::formats::learning::Learning;
+use crate::formats::registry::Team;
+use crate::formats::signal::{Mailbox, Signal};
+use crate::formats::value::decode;
+use crate::ops::Federation;
+use crate::ops::conflicts::Survey;
+use crate::ops::pins::workspace_manifest;
+use crate::ops::signals::SignalReader;
+use crate::rules::finding::{Issue, Severity, category};
+
+const MOST_UNREADABLE_FILES: usize = 10;
+const LEGACY_LEARNINGS: usize = 3;
+
+pub(super) struct LiveFacts {
+    federation: Federation,
+    team: Team,
+    workspace: Workspace,
+    standing: Standing,
+    survey: Arc<Survey>,
+    signals: SignalReader,
+    last_activity: OnceLock<Option<Timestamp>>,
+    /// Signals and learnings that were asked for and could not be read.
+    problems: Mutex<Vec<Error>>,
+}
+
+impl LiveFacts {
+    pub fn new(
+        federation: &Federation,
+        team: &Team,
+        workspace: Workspace,
+        standing: Standing,
+        survey: &Arc<Survey>,
+    ) -> Result<Self> {
+        Ok(Self {
+            signals: federation.signal_reader(team)?,
+            federation: federation.clone(),
+            team: team.clone(),
+            workspace,
+            standing,
+            survey: Arc::clone(survey),
+            last_activity: OnceLock::new(),
+            problems: Mutex::default(),
+        })
+    }
+
+    fn problems(&self) -> MutexGuard<'_, Vec<Error>> {
+        self.problems.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn unreadable_files(&self) -> Vec<Issue> {
+        let mut issues = Vec::new();
+        for error in self.problems().iter() {
+            let issue = Issue::from_error(Severity::Low, category::BAD_FILE, "bad-record", error);
+            if issues.len() < MOST_UNREADABLE_FILES && !issues.contains(&issue) {
+                issues.push(issue);
+            }
+        }
+        issues
+    }
+
+    pub fn legacy_fields(&self) -> LegacyFields {
+        let Standing { status, status_written_at, now, run, .. } = &self.standing;
+        LegacyFields {
+            progress_pct: status.progress_pct,
+            agent_active: status.agent_active.clone(),
+            last_update_minutes: status_written_at.map(|written| now.duration_since(written).as_mins()),
+            deliverable_exists: self.workspace.has(self.deliverable_path()),
+            log_exists: run.is_some() || self.workspace.has(paths::LEGACY_LOG),
+            recent_learnings: self.learnings(LEGACY_LEARNINGS).into_iter().map(|learning| learning.content).collect(),
+            ..LegacyFields::of(&self.team)
+        }
+    }
+
+    fn observed_activity(&self) -> Option<Timestamp> {
+        let written = |path: &str| Some(self.workspace.stat(path).ok()??.modified);
+        let sent = self.workspace.signal_files(Mailbox::Outbox).ok().and_then(|files| written(&files.last()?.path()));
+        let of_run = match &self.standing.run {
+            Some(run) => {
+                let own = self.federation.layout.run(run.id);
+                [run.started_at, files::modified(&own.output()), files::modified(&own.activity())]
+            }
+            None => [written(paths::LEGACY_LOG), None, None],
+        };
+        let latest = [self.standing.status_written_at, sent].into_iter().chain(of_run).flatten().max();
+        latest.map(|latest| latest.min(self.standing.now))
+    }
+}
+
+impl TeamFacts for LiveFacts {
+    fn standing(&self) -> &Standing {
+        &self.standing
+    }
+
+    fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    fn settings(&self) -> String {
+        let catalog = &self.federation.catalog;
+        let archetypes = [catalog.generic().ok(), catalog.of_team(&self.team).ok().flatten()];
+        let defaults =
+            archetypes.iter().flatten().flat_map(|archetype| archetype.package.manifest.settings.clone()).collect();
+        Value::from(self.federation.config.settings_for(self.team.name.as_str(), &self.team.archetype, &defaults))
+            .to_string()
+    }
+
+    fn last_activity(&self) -> Option<Timestamp> {
+        *self.last_activity.get_or_init(|| self.observed_activity())
+    }
+
+    fn signals(&self, mailbox: Mailbox, unacknowledged_only: bool, limit: usize) -> Vec<Signal> {
+        let mut problems = self.problems();
+        let mut signals = self.signals.read(&self.workspace, mailbox, unacknowledged_only, limit, &mut problems);
+        problems.truncate(MOST_UNREADABLE_FILES * 10);
+        signals.retain(|signal| !signal.stale);
+        signals
+    }
+
+    fn learnings(&self, limit: usize) -> Vec<Learning> {
+        let lines = self.workspace.latest_learnings(limit).unwrap_or_else(|error| vec![Err(error)]);
+        let mut problems = self.problems();
+        let learnings = lines.into_iter().filter_map(|line| line.map_err(|error| problems.push(error)).ok()).collect();
+        problems.truncate(MOST_UNREADABLE_FILES * 10);
+        learnings
+    }
+
+    fn deliverable_path(&self) -> String {
+        self.federation.config.deliverable.clone()
+    }
+
+    fn deliverable_schema(&self) -> Result<Option<String>> {
+        self.federation.deliverable_schema(&self.workspace)
+    }
+
+    fn git(&self) -> Result<Option<GitFacts>> {
+        self.survey.facts(&self.team)
+    }
+
+    fn base_conflicts(&self) -> Result<Vec<String>> {
+        Ok(self.survey.with_base(&self.team)?.map(|conflict| conflict.files).unwrap_or_default())
+    }
+
+    fn conflicts(&self) -> Result<Vec<plugin::Conflict>> {
+        let all = self.survey.with_base(&self.team)?.into_iter().chain(self.survey.with_teams(&self.team, |_| true)?);
+        Ok(all
+            .map(|conflict| plugin::Conflict {
+                team: (!conflict.with_base).then_some(conflict.with),
+                files: conflict.files,
+            })
+            .collect())
+    }
+}
+
+impl Federation {
+    /// The federation's schema for deliverables, or else the one that the workspace's manifest names.
+    pub(crate) fn deliverable_schema(&self, workspace: &Workspace) -> Result<Option<String>> {
+        let text = |bytes: &[u8]| decode(bytes).map(str::to_owned);
+        if let Some(path) = &self.config.deliverable_schema {
+            return text(&files::read_required(&self.root().join(path), SMALL_FILE)?)
+                .map(Some)
+                .map_err(|error| error.about(path));
+        }
+        let Some(path) = workspace_manifest(workspace)?.deliverable_schema else { return Ok(None) };
+        workspace
+            .parse(&path, text)?
+            .map(Some)
+            .ok_or_else(|| Error::not_found(format!("the deliverable schema {path} does not exist")))
+    }
+}

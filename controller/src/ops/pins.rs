@@ -1,0 +1,118 @@
+//! An agent can edit its workspace, so the journal keeps the lifecycle and hooks that the operator gave it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Federation;
+use super::hooks;
+use super::memo::Memo;
+use crate::adapters::files;
+use crate::adapters::journal::{Actor, EventKind, Pins, TeamRecord};
+use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
+use crate::error::{Error, Result};
+use crate::formats::manifest::Manifest;
+use crate::formats::registry::Team;
+use crate::rules::finding::{Issue, Severity, category};
+use crate::rules::lifecycle::{Lifecycle, Position};
+use crate::rules::states::States;
+
+/// Lifecycles by their JSON, since most teams share a few.
+pub(crate) type LifecycleCache = Memo<Option<String>, Result<Arc<Lifecycle>>>;
+
+/// The manifests that may hold a team's own states. In a workspace that we made, a file named
+/// `archetype.json` at the top is the user's and none of our business.
+fn manifest_paths(team: &Team) -> &'static [&'static str] {
+    if team.metadata.generation.is_some() { &[paths::MANIFEST] } else { &[paths::MANIFEST, paths::ROOT_MANIFEST] }
+}
+
+fn manifest_digest(team: &Team, workspace: &Workspace) -> Result<String> {
+    let read = |path: &&str| Ok(workspace.read(path, SMALL_FILE)?.map(|content| content.bytes).unwrap_or_default());
+    Ok(files::digest(manifest_paths(team).iter().map(read).collect::<Result<Vec<_>>>()?))
+}
+
+fn own_states(team: &Team, workspace: &Workspace) -> Result<Option<States>> {
+    for path in manifest_paths(team) {
+        if let Some(states) = workspace.parse(path, Manifest::parse)?.and_then(|manifest| manifest.states) {
+            Lifecycle::new(&states).map_err(|error| error.about(path))?;
+            return Ok(Some(states));
+        }
+    }
+    Ok(None)
+}
+
+fn to_json(states: Option<&States>) -> Option<String> {
+    states.map(|states| json!(states).to_string())
+}
+
+/// The workspace's record of its archetype, or an empty one.
+pub(super) fn workspace_manifest(workspace: &Workspace) -> Result<Manifest> {
+    Ok(workspace.parse(paths::MANIFEST, Manifest::parse)?.unwrap_or_default())
+}
+
+/// A finding if the workspace no longer declares the lifecycle that was pinned.
+pub(super) fn drift(team: &Team, workspace: &Workspace, pins: &Pins) -> Option<Issue> {
+    let changed = || {
+        Ok(manifest_digest(team, workspace)? != pins.manifest_digest
+            && to_json(own_states(team, workspace)?.as_ref()) != pins.own_states)
+    };
+    match changed() {
+        Ok(false) => None,
+        Ok(true) => {
+            let changed = Error::refused("the workspace's lifecycle has changed, and the earlier one still applies")
+                .with_hint(format!("review its archetype.json, then run `metasquad accept {}`", team.name));
+            Some(Issue::from_error(Severity::Medium, category::STATE_MACHINE, "lifecycle-changed", &changed))
+        }
+        Err(error) => Some(Issue::from_error(Severity::High, category::BAD_FILE, "bad-manifest", &error)),
+    }
+}
+
+impl Federation {
+    /// The lifecycle and hooks that the workspace has now.
+    pub(super) fn current_pins(&self, team: &Team, workspace: &Workspace) -> Result<Pins> {
+        // Taken first, so that an edit made meanwhile shows as a change.
+        let manifest_digest = manifest_digest(team, workspace)?;
+        let own = own_states(team, workspace)?;
+        let archetype = self.catalog.of_team(team)?;
+        let states = States::effective(
+            own.as_ref(),
+            archetype.as_ref().and_then(|archetype| archetype.package.manifest.states.as_ref()),
+        );
+        let pins = Pins {
+            own_states: to_json(own.as_ref()),
+            states: to_json(states.as_ref()),
+            manifest_digest,
+            hooks: hooks::digests(workspace)?,
+        };
+        self.pinned_lifecycle(&pins)?;
+        Ok(pins)
+    }
+
+    pub(super) fn pinned_lifecycle(&self, pins: &Pins) -> Result<Arc<Lifecycle>> {
+        self.lifecycles.get(pins.states.clone(), || {
+            let states: Option<States> =
+                pins.states.as_deref().map(serde_json::from_str).transpose().map_err(Error::invalid)?;
+            Lifecycle::or_default(states.as_ref()).map(Arc::new)
+        })
+    }
+
+    /// Trusts the lifecycle and hooks that the team's workspace has now.
+    pub fn accept(&self, name: &str) -> Result<()> {
+        let _lock = self.lock_team(name)?;
+        let team = self.live_team(name)?;
+        let workspace = self.open_workspace(&team)?;
+        let pins = self.current_pins(&team, &workspace)?;
+        let lifecycle = self.pinned_lifecycle(&pins)?;
+        self.journal.write(|tables| {
+            let mut record = tables.team(&team)?.unwrap_or_else(|| TeamRecord::new(&team, pins.clone()));
+            record.pins = pins;
+            if lifecycle.state(record.position.state_name()).is_none() {
+                record.move_to(Position::default(), Timestamp::now());
+            }
+            tables.save_team(&team, &record)?;
+            tables.record(&team, EventKind::Accepted, Actor::Operator, "the workspace's lifecycle and hooks")?;
+            self.observe_in(tables, &team, &workspace).map(drop)
+        })
+    }
+}

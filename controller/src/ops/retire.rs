@@ -1,0 +1,141 @@
+//! Removing a team's workspace, keeping its branch and a snapshot.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::snapshot::Before;
+use super::{Federation, Snapshot};
+use crate::adapters::files;
+use crate::adapters::git::worktree::{self, Worktree};
+use crate::adapters::journal::{Actor, EventKind};
+use crate::adapters::lock::Lock;
+use crate::adapters::workspace::Workspace;
+use crate::error::{Error, Result};
+use crate::formats::registry::{Placement, Team, TeamStatus};
+use crate::formats::signal::Mailbox;
+
+/// What retiring did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Retired {
+    /// The team.
+    pub name: String,
+    /// Its branch, which is kept.
+    pub branch: Option<String>,
+    /// The workspace as it was. None if it was gone already.
+    pub snapshot: Option<Snapshot>,
+    /// What the operator may want to act on.
+    pub warnings: Vec<String>,
+}
+
+/// The workspace is renamed before it is deleted, so that a crash never leaves half of one in its place.
+fn trash(team: &Team) -> PathBuf {
+    team.location.with_file_name(format!(".{}.retiring", team.name))
+}
+
+impl Federation {
+    /// Ends the team's run, takes a snapshot and removes the workspace. Repeating it finishes an interrupted one.
+    ///
+    /// `force` goes ahead despite oversized ignored files, or commits that only a submodule holds.
+    pub fn retire(&self, name: &str, force: bool) -> Result<Retired> {
+        let _lock = self.lock_team(name)?;
+        let team = self.team(name)?;
+        let mut retired =
+            Retired { name: team.name.to_string(), branch: team.branch(), snapshot: None, warnings: Vec::new() };
+        if team.status != TeamStatus::Retired {
+            self.stop_locked(&team)?;
+            if let Some(workspace) = Workspace::open(&team.location)? {
+                self.observe_if_possible(&team);
+                self.remember_signals(&team, &workspace)?;
+                retired.snapshot = Some(self.put_away(&team, Before::Retire, force, &mut retired.warnings)?);
+            }
+            self.forget_worktree(&team)?;
+            self.set_status(&team, TeamStatus::Retired)?;
+            self.journal.write(|tables| tables.record(&team, EventKind::Retired, Actor::Operator, ""))?;
+        }
+        self.empty_trash(&team)?;
+        Ok(retired)
+    }
+
+    /// Takes a snapshot of whatever is at the team's location, and moves it to the trash.
+    pub(super) fn put_away(
+        &self,
+        team: &Team,
+        before: Before,
+        force: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Snapshot> {
+        self.refuse_shared_location(team)?;
+        let roster = self.roster()?;
+        if let Some(inner) =
+            roster.live().find(|other| other.name != team.name && other.location.starts_with(&team.location))
+        {
+            return Err(Error::refused(format!(
+                "{} holds the workspace of team {}",
+                team.location.display(),
+                inner.name
+            )));
+        }
+        // A worktree that has lost its link to git is saved as plain files.
+        let worktree = Worktree::inspect(&self.repository, &team.location).ok();
+        if let Some(worktree) = &worktree {
+            check_removable(team, worktree, force)?;
+            warnings.extend(self.changed_includes(team)?);
+        }
+        let (snapshot, _) = self.take_snapshot(team, worktree.as_ref(), before, Actor::Operator, force)?;
+        if let Some(modules) = worktree.map(|worktree| worktree.modules()).filter(|modules| modules.exists()) {
+            let kept = self.layout.snapshot_modules(&team.name, &snapshot.id);
+            files::move_folder(&modules, &kept)?;
+            warnings.push(format!("the repositories of its submodules are kept in {}", kept.display()));
+        }
+        self.empty_trash(team)?;
+        files::move_folder(&team.location, &trash(team))?;
+        Ok(snapshot)
+    }
+
+    pub(super) fn empty_trash(&self, team: &Team) -> Result<()> {
+        files::remove_folder(&trash(team))
+    }
+
+    pub(super) fn forget_worktree(&self, team: &Team) -> Result<()> {
+        if team.placement == Placement::Worktree {
+            let _lock = Lock::wait(&self.layout.worktrees_lock())?;
+            worktree::forget(&self.repository, &team.location)?;
+        }
+        Ok(())
+    }
+
+    /// Agents stamp no signals, so this is how a later team of the same name knows these are not its own.
+    fn remember_signals(&self, team: &Team, workspace: &Workspace) -> Result<()> {
+        let listed = [Mailbox::Inbox, Mailbox::Outbox]
+            .into_iter()
+            .flat_map(|mailbox| workspace.signal_files(mailbox).unwrap_or_default());
+        let fingerprints: Vec<_> = listed.filter_map(|file| workspace.signal_fingerprint(&file)).collect();
+        self.journal
+            .write(|tables| fingerprints.iter().try_for_each(|fingerprint| tables.retire_signal(team, fingerprint)))
+    }
+
+    fn changed_includes(&self, team: &Team) -> Result<Vec<String>> {
+        let differs =
+            |path: &PathBuf| std::fs::read(team.location.join(path)).ok() != std::fs::read(self.root().join(path)).ok();
+        let changed = worktree::included_files(&self.repository, &team.location, &[])?.into_iter().filter(differs);
+        Ok(changed
+            .map(|path| format!("{} differs from the main checkout's; the snapshot keeps it", path.display()))
+            .collect())
+    }
+}
+
+fn check_removable(team: &Team, worktree: &Worktree, force: bool) -> Result<()> {
+    if worktree.locked {
+        let locked = Error::refused(format!("the worktree {} is locked", team.location.display()));
+        return Err(locked.with_hint("run `git worktree unlock` on it first"));
+    }
+    match worktree.submodules_with_own_commits()?.first() {
+        Some(submodule) if !force => {
+            Err(Error::refused(format!("the submodule {} holds commits that exist nowhere else", submodule.display()))
+                .with_hint("push them, or pass --force to keep the submodule's repository beside the snapshot"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,129 @@
+//! Reading and changing the registry of teams.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+
+use super::Federation;
+use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::lock::Lock;
+use crate::error::{Context, Error, Result};
+use crate::formats::registry::{self, BrokenEntry, Registry, Team, TeamStatus};
+
+const REGISTRY_LIMIT: u64 = 256 * MEGABYTE;
+
+/// The registry at one moment.
+pub(crate) struct Roster {
+    pub teams: Vec<Team>,
+    pub broken: Vec<BrokenEntry>,
+    by_folded_name: HashMap<String, usize>,
+}
+
+/// Inode, size and time of the file that a roster was read from.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+/// Spares an operation on many teams from parsing the registry once for each.
+#[derive(Default)]
+pub(crate) struct RosterCache(Mutex<Option<(Stamp, Arc<Roster>)>>);
+
+impl Roster {
+    /// The team of this name, in any letter case.
+    pub fn find(&self, name: &str) -> Option<&Team> {
+        let team = &self.teams[*self.by_folded_name.get(&name.to_lowercase())?];
+        let exact = || self.teams.iter().find(|other| other.name.as_str() == name);
+        if team.name.as_str() == name { Some(team) } else { exact().or(Some(team)) }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Team> {
+        self.teams.iter().filter(|team| team.status != TeamStatus::Retired)
+    }
+
+    pub fn broken_entry(&self, name: &str) -> Option<&BrokenEntry> {
+        self.broken.iter().find(|entry| entry.name == name)
+    }
+}
+
+impl Federation {
+    pub(super) fn roster(&self) -> Result<Arc<Roster>> {
+        let metadata = std::fs::metadata(self.root().join(registry::FILE)).ok();
+        let stamp = metadata.map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()));
+        let mut cached = self.roster.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, roster)) = cached.as_ref().filter(|(known, _)| *known == stamp) {
+            return Ok(Arc::clone(roster));
+        }
+        let (mut teams, broken) = self.read_registry()?.into_teams();
+        teams.iter_mut().for_each(|team| team.location = self.root().join(&team.location));
+        let by_folded_name =
+            teams.iter().enumerate().map(|(index, team)| (team.name.as_str().to_lowercase(), index)).collect();
+        let roster = Arc::new(Roster { teams, broken, by_folded_name });
+        *cached = Some((stamp, Arc::clone(&roster)));
+        Ok(roster)
+    }
+
+    fn read_registry(&self) -> Result<Registry> {
+        let bytes = files::read(&self.root().join(registry::FILE), REGISTRY_LIMIT)?;
+        bytes.map_or_else(
+            || Ok(Registry::default()),
+            |bytes| Registry::parse(&bytes).map_err(|error| error.about(registry::FILE)),
+        )
+    }
+
+    /// Reads, changes and replaces the registry under its lock. One that cannot be read is left as it is.
+    pub(super) fn change_registry(&self, change: impl FnOnce(&mut Registry) -> Result<()>) -> Result<()> {
+        let _lock = Lock::wait(&self.layout.shared_files_lock())?;
+        let mut registry = self.read_registry()?;
+        change(&mut registry)?;
+        files::write(&self.root().join(registry::FILE), registry.to_text())
+    }
+
+    pub(super) fn set_status(&self, team: &Team, status: TeamStatus) -> Result<()> {
+        self.change_registry(|registry| registry.set_status(&team.name, status, Timestamp::now()))
+    }
+
+    /// Every team in the registry, retired ones too.
+    pub fn teams(&self) -> Result<Vec<Team>> {
+        Ok(self.roster()?.teams.clone())
+    }
+
+    /// The team of this name, even if it is retired.
+    pub fn team(&self, name: &str) -> Result<Team> {
+        let roster = self.roster()?;
+        roster.find(name).cloned().ok_or_else(|| match roster.broken_entry(name) {
+            Some(entry) => entry.error.clone(),
+            None => {
+                Error::not_found(format!("there is no team {name:?}")).with_hint("`metasquad monitor` lists the teams")
+            }
+        })
+    }
+
+    pub(super) fn live_team(&self, name: &str) -> Result<Team> {
+        let team = self.team(name)?;
+        if team.status == TeamStatus::Retired {
+            let retired = Error::refused(format!("team {name} is retired"));
+            return Err(retired.with_hint(format!("`metasquad restore {name}` brings it back")));
+        }
+        Ok(team)
+    }
+
+    /// Waits until no other operation is changing the team. The caller then reads the team again.
+    pub(super) fn lock_team(&self, name: &str) -> Result<Lock> {
+        Lock::wait(&self.layout.team_lock(&self.team(name)?.name))
+    }
+
+    /// The team in whose workspace `folder` lies.
+    pub fn team_at(&self, folder: impl AsRef<Path>) -> Result<Team> {
+        let folder = folder.as_ref().canonicalize().at("find", &folder)?;
+        let roster = self.roster()?;
+        let deepest = |holds: &dyn Fn(&Team) -> bool| {
+            roster.live().filter(|team| holds(team)).max_by_key(|team| team.location.as_os_str().len()).cloned()
+        };
+        let through_links = || deepest(&|team| team.location.canonicalize().is_ok_and(|real| folder.starts_with(real)));
+        deepest(&|team| folder.starts_with(&team.location)).or_else(through_links).ok_or_else(|| {
+            let outside = Error::not_found(format!("{} is not in a team's workspace", folder.display()));
+            outside.with_hint("run this inside the workspace, or name the team")
+        })
+    }
+}

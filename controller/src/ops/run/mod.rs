@@ -1,0 +1,88 @@
+//! Runs: starting, following and ending them.
+//!
+//! Each run has a supervising process that holds the workspace's run lock, so a run outlives the command that
+//! launched it, and is alive exactly while that lock is held.
+
+mod activity;
+mod launch;
+mod logs;
+mod stop;
+mod supervise;
+
+pub use self::launch::{Launch, LaunchOptions, Launched};
+pub use self::stop::Stopped;
+pub(crate) use self::supervise::SUPERVISE_COMMAND;
+use super::Federation;
+use crate::adapters::journal::{Actor, EventKind, Run, RunState};
+use crate::adapters::lock::RunLock;
+use crate::adapters::process::{self, Family};
+use crate::error::{Error, Result};
+use crate::formats::registry::Team;
+
+pub(super) const AGENT_VARIABLE: &str = "METASQUAD_AGENT";
+
+impl Federation {
+    /// `run` as it really stands. If its supervising process has died, it is journalled as lost.
+    pub(super) fn settle(&self, team: &Team, run: Run) -> Result<Run> {
+        if !run.state.is_live() || RunLock::holder(&self.layout.run_lock(&run.team))?.is_some() {
+            return Ok(run);
+        }
+        self.journal.write(|tables| {
+            // It may have ended in good order since we read it.
+            if tables.run(run.id)?.is_some_and(|fresh| fresh.state.is_live()) {
+                tables.end_run(run.id, RunState::Lost, None)?;
+                tables.record(
+                    team,
+                    EventKind::RunEnded,
+                    Actor::Controller,
+                    &format!("run {} lost its supervising process", run.id),
+                )?;
+            }
+            Ok(tables.run(run.id)?.unwrap_or(run))
+        })
+    }
+
+    pub(super) fn latest_run(&self, team: &Team) -> Result<Option<Run>> {
+        self.journal.read(|tables| tables.latest_run(team))?.map(|run| self.settle(team, run)).transpose()
+    }
+
+    pub(super) fn live_run(&self, team: &Team) -> Result<Option<Run>> {
+        Ok(self.latest_run(team)?.filter(|run| run.state.is_live()))
+    }
+
+    /// The caller holds the team's lock, so no run can start after this.
+    pub(super) fn refuse_if_running(&self, team: &Team) -> Result<()> {
+        let name = &team.name;
+        let busy = |why: String| Err(Error::refused(why).with_hint(format!("`metasquad stop {name}` ends it")));
+        let Some(run) = self.latest_run(team)? else { return Ok(()) };
+        if run.state.is_live() {
+            let holder = RunLock::holder(&self.layout.run_lock(name.as_str()))?.and_then(|holder| holder.pid);
+            let pid = holder.map_or_else(|| "unknown".into(), |pid| pid.as_raw_nonzero().to_string());
+            return busy(format!("team {name} is already {}: run {}, held by pid {pid}", run.state.name(), run.id));
+        }
+        if run.state == RunState::Lost && !Family::marked(&run.marker).members()?.is_empty() {
+            return busy(format!(
+                "team {name}'s run {} lost its supervising process, but its agent is still running",
+                run.id
+            ));
+        }
+        Ok(())
+    }
+
+    /// Blocks until `run` has ended, and returns it as it ended.
+    pub fn wait(&self, run: &Run) -> Result<Run> {
+        let team = self.team(&run.team)?;
+        loop {
+            let fresh = self.refresh(&team, run.id)?;
+            if !fresh.state.is_live() {
+                return Ok(fresh);
+            }
+            std::thread::sleep(process::POLL);
+        }
+    }
+
+    fn refresh(&self, team: &Team, id: i64) -> Result<Run> {
+        let run = self.journal.read(|tables| tables.run(id))?;
+        self.settle(team, run.ok_or_else(|| Error::not_found(format!("there is no run {id}")))?)
+    }
+}

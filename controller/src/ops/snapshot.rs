@@ -1,0 +1,161 @@
+//! Snapshots: taken before anything that could destroy work.
+//!
+//! A snapshot is a commit under `refs/metasquad/snapshots/TEAM/` and a local archive of what git must not or
+//! cannot hold. Its commit message describes it, so it can be restored even if the journal is lost.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Federation;
+use crate::adapters::archive::{self, Tree};
+use crate::adapters::files::MEGABYTE;
+use crate::adapters::git::snapshot::{self as stored, Capture};
+use crate::adapters::git::worktree::Worktree;
+use crate::adapters::journal::{Actor, EventKind};
+use crate::error::{Error, Result};
+use crate::formats::registry::Team;
+
+/// The step that a snapshot was taken before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Before {
+    Reset,
+    Hook,
+    Retire,
+    Restore,
+    Rollback,
+}
+
+impl Before {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reset => "reset",
+            Self::Hook => "hook",
+            Self::Retire => "retire",
+            Self::Restore => "restore",
+            Self::Rollback => "rollback",
+        }
+    }
+}
+
+/// A restorable copy of a workspace.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// What `restore` calls it. Ids sort by time.
+    pub id: String,
+    /// Its ref.
+    #[serde(rename = "ref")]
+    pub reference: String,
+    /// The step that it was taken before, such as `reset` or `retire`.
+    pub before: String,
+    /// When it was taken.
+    pub taken_at: Timestamp,
+    /// Which onboarding of the team's name it belongs to.
+    pub generation: u64,
+    /// The commit that the worktree was on.
+    pub head: Option<String>,
+    /// The tree of its staged files.
+    pub staged: Option<String>,
+    /// The team's accepted state.
+    pub state: Option<String>,
+    /// Build caches, and with `force` oversized ignored files, that it does not hold.
+    pub left_out: Vec<String>,
+}
+
+fn ref_prefix(team: &Team) -> String {
+    format!("refs/metasquad/snapshots/{}/", team.name)
+}
+
+impl Federation {
+    /// The snapshots of every team of this name, oldest first.
+    pub fn snapshots(&self, name: &str) -> Result<Vec<Snapshot>> {
+        let read = |stored: stored::Stored| {
+            let body = stored.message.split_once("\n\n").unwrap_or_default().1;
+            serde_json::from_str::<Snapshot>(body).map_err(|cause| Error::invalid(cause).about(&stored.name))
+        };
+        let mut snapshots = stored::list(&self.repository, &ref_prefix(&self.team(name)?))?
+            .into_iter()
+            .map(read)
+            .collect::<Result<Vec<_>>>()?;
+        snapshots.sort_by_key(|snapshot| snapshot.taken_at);
+        Ok(snapshots)
+    }
+
+    /// Without a `worktree`, the folder is taken as plain files. With `force`, ignored files past the size limit
+    /// are left out and named; without it they stop the step.
+    pub(super) fn take_snapshot<'a>(
+        &'a self,
+        team: &'a Team,
+        worktree: Option<&'a Worktree>,
+        before: Before,
+        actor: Actor,
+        force: bool,
+    ) -> Result<(Snapshot, Capture<'a>)> {
+        let capture = Capture::take(&self.repository, &team.location, worktree, &self.config.snapshots.caches)?;
+        let (trees, left_out) = self.choose_archived(&team.location, &capture, force)?;
+        let taken_at = Timestamp::now();
+        let id = format!("{}-{}", taken_at.strftime("%Y%m%d-%H%M%S-%3f"), before.name());
+        archive::pack(&team.location, &trees, &self.layout.snapshot_archive(&team.name, &id))?;
+        let snapshot = Snapshot {
+            reference: format!("{}{id}", ref_prefix(team)),
+            id,
+            before: before.name().into(),
+            taken_at,
+            generation: team.generation(),
+            head: worktree.and_then(|worktree| worktree.head.clone()),
+            staged: capture.staged.clone(),
+            state: self.journal.read(|tables| tables.team(team))?.and_then(|record| record.position.state),
+            left_out,
+        };
+        let message =
+            format!("Snapshot of {} before {}\n\n{:#}\n", team.name, snapshot.before, serde_json::json!(snapshot));
+        capture.commit(&snapshot.reference, &message)?;
+        self.journal.write(|tables| tables.record(team, EventKind::Snapshot, actor, &snapshot.id))?;
+        Ok((snapshot, capture))
+    }
+
+    /// What goes in the archive, and the names of what does not.
+    fn choose_archived(
+        &self,
+        workspace: &Path,
+        capture: &Capture<'_>,
+        force: bool,
+    ) -> Result<(Vec<Tree>, Vec<String>)> {
+        let settings = &self.config.snapshots;
+        let mut left_out = Vec::new();
+        let mut is_cache = |path: &Path, is_dir: bool| {
+            let cache = is_dir && settings.caches.iter().any(|name| path.ends_with(name));
+            left_out.extend(cache.then(|| path.components().collect::<PathBuf>().display().to_string()));
+            cache
+        };
+        // Git lists a folder that holds only ignored files, and those files as well.
+        let mut ignored = capture.ignored.clone();
+        ignored.sort();
+        ignored.dedup_by(|inner, outer| inner.starts_with(outer));
+        let mut trees =
+            ignored.iter().map(|root| Tree::scan(workspace, root, &mut is_cache)).collect::<Result<Vec<_>>>()?;
+        trees.sort_by_key(|tree| tree.bytes);
+        let mut total: u64 = trees.iter().map(|tree| tree.bytes).sum();
+        while let Some(largest) = trees.pop_if(|_| total > settings.max_ignored_megabytes * MEGABYTE) {
+            if !force {
+                let (limit, name) = (settings.max_ignored_megabytes, largest.root.display());
+                return Err(Error::refused(format!(
+                    "a snapshot keeps up to {limit} MB of ignored files, and {name} takes them past that"
+                ))
+                .with_hint(
+                    "list it in snapshots.caches, raise snapshots.maxIgnoredMegabytes, or pass --force to leave it out",
+                ));
+            }
+            total -= largest.bytes;
+            left_out.push(largest.root.display().to_string());
+        }
+        for root in &capture.unseen {
+            // A submodule's `.git` file points into the worktree's own git directory, and would dangle.
+            trees.push(Tree::scan(workspace, root, |path, is_dir| !is_dir && path.ends_with(".git"))?);
+        }
+        Ok((trees, left_out))
+    }
+}

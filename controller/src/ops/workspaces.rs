@@ -1,0 +1,123 @@
+//! Making sure that a workspace is the team's own before anything runs or is written in it.
+
+use std::process::Command;
+
+use super::Federation;
+use crate::adapters::git::worktree::Worktree;
+use crate::adapters::git::{self, exclude};
+use crate::adapters::lock::Lock;
+use crate::adapters::workspace::{Workspace, paths};
+use crate::error::{Error, Result};
+use crate::formats::registry::{self, Placement, Team};
+
+pub(super) const WORKTREES_FOLDER: &str = ".worktrees";
+pub(super) const DIRECTORIES_FOLDER: &str = ".squad-teams";
+
+pub(super) const TEAM_VARIABLE: &str = "METASQUAD_TEAM";
+pub(super) const GENERATION_VARIABLE: &str = "METASQUAD_GENERATION";
+
+/// A workspace that has been checked against git.
+pub(super) struct Verified {
+    pub files: Workspace,
+    /// None for a directory team.
+    pub worktree: Option<Worktree>,
+}
+
+fn missing(team: &Team, why: &str) -> Error {
+    let name = &team.name;
+    Error::not_found(format!("workspace missing: {} {why}", team.location.display()))
+        .with_hint(format!("`metasquad restore {name}` rebuilds it, and `metasquad retire {name}` drops the team"))
+}
+
+impl Federation {
+    /// Quick enough for every team on every check.
+    pub(super) fn open_workspace(&self, team: &Team) -> Result<Workspace> {
+        let workspace = Workspace::open(&team.location)?.ok_or_else(|| missing(team, "does not exist"))?;
+        if team.placement == Placement::Worktree && !workspace.has(".git") {
+            // Git would answer for the main checkout there.
+            return Err(missing(team, "is no longer a git worktree"));
+        }
+        Ok(workspace)
+    }
+
+    pub(super) fn verify_workspace(&self, team: &Team) -> Result<Verified> {
+        let files = self.open_workspace(team)?;
+        self.refuse_shared_location(team)?;
+        let inspect = || Worktree::inspect(&self.repository, &team.location);
+        let worktree = (team.placement == Placement::Worktree).then(inspect).transpose();
+        Ok(Verified { files, worktree: worktree.map_err(|_| missing(team, "is not a worktree of this repository"))? })
+    }
+
+    /// Also demands that a worktree is on the team's branch, or half-way through a rebase or merge.
+    pub(super) fn verify_branch(&self, team: &Team) -> Result<Verified> {
+        let verified = self.verify_workspace(team)?;
+        if let (Some(worktree), Some(expected)) = (&verified.worktree, team.branch())
+            && worktree.branch.as_ref().map_or(!worktree.mid_merge, |actual| *actual != expected)
+        {
+            let (folder, actual) = (team.location.display(), worktree.branch.as_deref().unwrap_or("a detached HEAD"));
+            let astray = Error::refused(format!("{folder} is on {actual}, not on {expected}"));
+            return Err(astray.with_hint(format!("run `git switch {expected}` there")));
+        }
+        Ok(verified)
+    }
+
+    /// A registry edited by hand could otherwise have us reset or remove the main checkout.
+    pub(super) fn refuse_shared_location(&self, team: &Team) -> Result<()> {
+        let real = team.location.canonicalize().unwrap_or_else(|_| team.location.clone());
+        if self.root().starts_with(&real) || real.starts_with(&self.repository.common) {
+            let shared = Error::refused(format!(
+                "team {}'s workspace {} is part of the main checkout",
+                team.name,
+                real.display()
+            ));
+            return Err(shared.with_hint(format!("correct its location in {}", registry::FILE)));
+        }
+        Ok(())
+    }
+
+    /// Keeps the controller's files, and the workspaces of `teams`, out of `git status` everywhere.
+    pub(super) fn exclude_our_files<'a>(&self, teams: impl IntoIterator<Item = &'a Team>) -> Result<()> {
+        let usual = [WORKTREES_FOLDER, DIRECTORIES_FOLDER];
+        let inside = teams.into_iter().filter_map(|team| team.location.strip_prefix(self.root()).ok());
+        let unusual = inside.filter(|relative| !usual.iter().any(|folder| relative.starts_with(folder)));
+        let mut patterns = paths::excluded();
+        patterns.push(format!("/{}", registry::FILE));
+        patterns.extend(usual.iter().map(AsRef::as_ref).chain(unusual).map(exclude::folder_pattern));
+        let _lock = Lock::wait(&self.layout.shared_files_lock())?;
+        exclude::ensure(&self.repository, &patterns)
+    }
+
+    /// Does for a team that we did not onboard what onboarding would have: its runtime files stay out of its
+    /// diffs, and commands run in it find the federation.
+    pub(super) fn adopt(&self, team: &Team, verified: &Verified) -> Result<()> {
+        if team.metadata.generation.is_some() {
+            return Ok(());
+        }
+        self.exclude_our_files([])?;
+        if verified.worktree.is_some() {
+            exclude::overlook_tracked(&team.location, &paths::RUNTIME)?;
+        }
+        self.point_to_root(team, &verified.files)
+    }
+
+    pub(super) fn point_to_root(&self, team: &Team, workspace: &Workspace) -> Result<()> {
+        if team.placement == Placement::Directory && !team.location.starts_with(self.root()) {
+            workspace.write(paths::ROOT_POINTER, self.root().as_os_str().as_encoded_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// A command for an agent or a hook: it runs in the workspace, where git finds no repository but the team's.
+    pub(super) fn command_in_workspace(&self, team: &Team, program: &str) -> Command {
+        let mut command = Command::new(program);
+        git::forget_repository(&mut command)
+            .current_dir(&team.location)
+            .env("PWD", &team.location)
+            .env("GIT_CEILING_DIRECTORIES", team.location.parent().unwrap_or(&team.location))
+            .env("METASQUAD_ROOT", self.root())
+            .env("METASQUAD_WORKSPACE", &team.location)
+            .env(TEAM_VARIABLE, team.name.as_str())
+            .env(GENERATION_VARIABLE, team.generation().to_string());
+        command
+    }
+}

@@ -1,0 +1,153 @@
+//! What triage finds, what recovery proposes, and the health that follows.
+
+use serde::{Deserialize, Serialize};
+
+use super::lifecycle::Phase;
+use crate::error::Error;
+
+/// The categories that mean something to the controller.
+pub mod category {
+    /// A state that the lifecycle does not allow, or a changed lifecycle.
+    pub const STATE_MACHINE: &str = "state-machine";
+    /// A component that cannot be loaded, traps or passes a limit.
+    pub const PLUGIN: &str = "plugin";
+    /// A missing or half-made workspace.
+    pub const WORKSPACE: &str = "workspace";
+    /// A file that cannot be read as its format.
+    pub const BAD_FILE: &str = "bad-file";
+    /// A team that makes no progress. Components report it.
+    pub const STALLED: &str = "stalled";
+}
+
+/// How much an issue matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Worth knowing.
+    Low,
+    /// Needs a look.
+    Medium,
+    /// Work is held up.
+    High,
+    /// The team cannot work.
+    Critical,
+}
+
+/// One thing that is wrong with one team.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Issue {
+    /// How much it matters.
+    pub severity: Severity,
+    /// One of [`category`], or an archetype's own word.
+    pub category: String,
+    /// The rule that fired.
+    pub code: String,
+    /// One line for a person.
+    pub title: String,
+    /// The facts behind it.
+    pub evidence: Vec<String>,
+}
+
+impl Issue {
+    /// The controller's own finding, with the error's hint as evidence.
+    pub(crate) fn from_error(severity: Severity, category: &str, code: &str, error: &Error) -> Self {
+        let evidence = error.hint().map(str::to_owned).into_iter().collect();
+        Self { severity, category: category.into(), code: code.into(), title: error.to_string(), evidence }
+    }
+}
+
+/// A recovery that a component proposes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// What to do.
+    #[serde(flatten)]
+    pub kind: ActionKind,
+    /// Why.
+    pub reason: String,
+}
+
+/// What a recovery does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ActionKind {
+    /// Put a directive in the inbox.
+    SendDirective {
+        /// The directive.
+        text: String,
+    },
+    /// Start a run.
+    Relaunch {
+        /// The one playbook step to ask for.
+        step: Option<String>,
+    },
+    /// Snapshot, clear the status and run the cleanup hook.
+    Reset,
+    /// Pause the team.
+    Pause,
+    /// End the live run.
+    Stop,
+    /// Snapshot and run one of the archetype's hooks.
+    RunHook {
+        /// `cleanup`, or the name of a script in the archetype's `hooks/`.
+        hook: String,
+    },
+    /// Ask the operator to look.
+    Escalate {
+        /// What to tell them.
+        message: String,
+    },
+    /// Something that only a later host may know.
+    Custom {
+        /// Its name.
+        name: String,
+        /// Its arguments, as JSON text.
+        arguments: String,
+    },
+}
+
+impl ActionKind {
+    /// The `kind` that JSON output shows.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::SendDirective { .. } => "send-directive",
+            Self::Relaunch { .. } => "relaunch",
+            Self::Reset => "reset",
+            Self::Pause => "pause",
+            Self::Stop => "stop",
+            Self::RunHook { .. } => "run-hook",
+            Self::Escalate { .. } => "escalate",
+            Self::Custom { .. } => "custom",
+        }
+    }
+}
+
+/// A team's condition in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    /// No issues.
+    Healthy,
+    /// Some issue.
+    Degraded,
+    /// An issue of category `stalled`.
+    Stalled,
+    /// A failure state or a critical issue.
+    Failed,
+}
+
+impl Health {
+    pub(crate) fn of(phase: Phase, issues: &[Issue]) -> Self {
+        if phase == Phase::Failed || issues.iter().any(|issue| issue.severity == Severity::Critical) {
+            Self::Failed
+        } else if issues.iter().any(|issue| issue.category == category::STALLED) {
+            Self::Stalled
+        } else if issues.is_empty() {
+            Self::Healthy
+        } else {
+            Self::Degraded
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Which moves between states are legal.
+
+mod build;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+use super::states::same_state;
+
+/// What a status file shows before the team has entered its lifecycle.
+pub const INITIALIZING: &str = "initializing";
+
+/// A checked lifecycle.
+#[derive(Clone, Debug)]
+pub struct Lifecycle {
+    states: Vec<State>,
+}
+
+/// One state of a [`Lifecycle`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct State {
+    /// As the manifest spells it.
+    pub name: String,
+    /// What the core needs to know of it.
+    pub phase: Phase,
+    /// Whether entering it takes an operator's approval.
+    pub needs_approval: bool,
+    /// Whether a team may pause in it.
+    pub pauseable: bool,
+    /// The manifest's sentence about it.
+    pub description: Option<String>,
+    detour: Option<Detour>,
+    next: Vec<usize>,
+}
+
+/// A state beside the main path. Where it leads depends on where it was entered from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Detour {
+    /// Leads back to its origin, or to a failure.
+    Pause,
+    /// Leads anywhere that its origin does.
+    Wait,
+}
+
+/// What a state means to the core, which never interprets its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Phase {
+    /// No state has been reported yet.
+    NotStarted,
+    /// Work is going on.
+    Working,
+    /// The team waits on someone else.
+    Waiting,
+    /// The work ended well.
+    Succeeded,
+    /// The work ended in failure.
+    Failed,
+}
+
+impl Phase {
+    /// Whether the work has ended.
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+/// Where a team stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Position {
+    /// None before the first state.
+    pub state: Option<String>,
+    /// The state that a pause or wait was entered from.
+    pub origin: Option<String>,
+    /// States that an operator has approved and the team has not entered yet.
+    pub approved: Vec<String>,
+}
+
+impl Position {
+    /// The state's name, or [`INITIALIZING`].
+    pub fn state_name(&self) -> &str {
+        self.state.as_deref().unwrap_or(INITIALIZING)
+    }
+}
+
+/// How a state came to the controller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Arrival {
+    /// Through `report`: it must be one legal move away.
+    Reported,
+    /// In the status file: moves may have gone unseen, so any reachable state will do.
+    Written,
+    /// In the file of a team never seen before: any declared state will do.
+    FirstSeen,
+}
+
+/// Why a move is illegal.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct Refusal {
+    /// One sentence that names both states.
+    pub reason: String,
+    /// The states that the team may report instead.
+    pub legal: Vec<String>,
+}
+
+impl Refusal {
+    /// The legal moves as a sentence.
+    pub fn advice(&self) -> String {
+        if self.legal.is_empty() {
+            return "only a new launch or a reset moves the team on".into();
+        }
+        format!("legal next states: {}", self.legal.join(", "))
+    }
+}
+
+impl Lifecycle {
+    /// Every state, the first one first.
+    pub fn states(&self) -> &[State] {
+        &self.states
+    }
+
+    /// The state that `name` spells.
+    pub fn state(&self, name: &str) -> Option<&State> {
+        self.index(name).map(|index| &self.states[index])
+    }
+
+    /// The states that may follow `name`, in declared order.
+    pub fn successors(&self, name: &str) -> Vec<&State> {
+        self.state(name).into_iter().flat_map(|state| &state.next).map(|&next| &self.states[next]).collect()
+    }
+
+    /// What `position` means.
+    pub fn phase(&self, position: &Position) -> Phase {
+        self.current(position).map_or(Phase::NotStarted, |index| self.states[index].phase)
+    }
+
+    /// Whether a team at `position` may pause.
+    pub fn may_pause(&self, position: &Position) -> bool {
+        self.states[self.current(position).unwrap_or(0)].pauseable
+    }
+
+    /// The states that `report` would accept next, apart from staying.
+    pub fn legal_moves(&self, position: &Position) -> Vec<String> {
+        let open = self.one_step(position).into_iter().filter(|&next| self.may_enter(next, position));
+        open.map(|next| self.states[next].name.clone()).collect()
+    }
+
+    /// Where a team stands after moving from `from` to the state `to`.
+    pub fn advance(&self, from: &Position, to: &str, arrival: Arrival) -> Result<Position, Refusal> {
+        let here = from.state_name();
+        let refuse = |reason: String| Err(Refusal { reason, legal: self.legal_moves(from) });
+        let Some(target) = self.index(to) else {
+            return match (same_state(to, INITIALIZING), &from.state) {
+                (true, None) => Ok(from.clone()),
+                (true, Some(_)) => refuse(format!("cannot go from '{here}' back to '{INITIALIZING}' without a reset")),
+                (false, _) => refuse(format!("'{to}' is not a state of this team's lifecycle")),
+            };
+        };
+        let current = self.current(from);
+        if current == Some(target) {
+            return Ok(from.clone());
+        }
+        let leads_there = |allowed: &dyn Fn(usize) -> bool| match arrival {
+            Arrival::FirstSeen => true,
+            Arrival::Reported => self.one_step(from).contains(&target) && allowed(target),
+            Arrival::Written => self.reachable(self.one_step(from), allowed)[target],
+        };
+        let to = &self.states[target].name;
+        if leads_there(&|next| self.may_enter(next, from)) {
+            Ok(self.arrive(from, target))
+        } else if leads_there(&|_| true) {
+            refuse(format!("going from '{here}' to '{to}' needs an operator's approval"))
+        } else if self.phase(from).is_terminal() {
+            refuse(format!("cannot go from '{here}' to '{to}': '{here}' is a terminal state"))
+        } else {
+            refuse(format!("cannot go from '{here}' to '{to}'"))
+        }
+    }
+
+    /// Where a finished team stands once it is launched again.
+    pub(crate) fn reopened(&self) -> Position {
+        let first = &self.states[0];
+        Position { state: (!first.needs_approval).then(|| first.name.clone()), ..Position::default() }
+    }
+
+    fn arrive(&self, from: &Position, target: usize) -> Position {
+        let state = &self.states[target];
+        let origin = state.detour.map(|_| self.states[self.origin(from)].name.clone());
+        let approved = from.approved.iter().filter(|name| !same_state(name, &state.name)).cloned().collect();
+        Position { state: Some(state.name.clone()), origin, approved }
+    }
+
+    fn index(&self, name: &str) -> Option<usize> {
+        let exact = self.states.iter().position(|state| state.name == name);
+        exact.or_else(|| self.states.iter().position(|state| same_state(&state.name, name)))
+    }
+
+    fn current(&self, position: &Position) -> Option<usize> {
+        self.index(position.state.as_deref()?)
+    }
+
+    /// The last state on the main path.
+    fn origin(&self, position: &Position) -> usize {
+        let on_path = self.current(position).filter(|&index| self.states[index].detour.is_none());
+        on_path.or_else(|| self.index(position.origin.as_deref()?)).unwrap_or(0)
+    }
+
+    fn may_enter(&self, index: usize, position: &Position) -> bool {
+        let state = &self.states[index];
+        let resumes = position.origin.as_deref() == Some(&state.name);
+        !state.needs_approval || resumes || position.approved.iter().any(|name| same_state(name, &state.name))
+    }
+
+    fn one_step(&self, position: &Position) -> Vec<usize> {
+        let (current, origin) = (self.current(position), self.origin(position));
+        let detour = current.and_then(|index| self.states[index].detour);
+        let mut steps = vec![origin];
+        if current.is_some() || self.may_enter(origin, position) {
+            let open = |next: &&usize| detour != Some(Detour::Pause) || self.states[**next].phase == Phase::Failed;
+            steps.extend(self.states[origin].next.iter().filter(open));
+        }
+        steps.retain(|&step| Some(step) != current);
+        steps
+    }
+
+    /// For each state, whether a path of `allowed` states leads to it from one of `pending`.
+    fn reachable(&self, mut pending: Vec<usize>, allowed: &dyn Fn(usize) -> bool) -> Vec<bool> {
+        let mut seen = vec![false; self.states.len()];
+        while let Some(index) = pending.pop() {
+            if !seen[index] && allowed(index) {
+                seen[index] = true;
+                pending.extend(&self.states[index].next);
+            }
+        }
+        seen
+    }
+}
