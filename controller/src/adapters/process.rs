@@ -21,7 +21,7 @@ const OUTPUT_TAIL: u64 = 16 * 1024;
 /// The processes started for one purpose. They are known by marker and ancestry, never by a stored pid.
 pub struct Family {
     marker: String,
-    /// A group whose leader we started and have not reaped long ago.
+    /// The group whose leader we started.
     group: Option<Pid>,
     /// Whether all of our own descendants belong, as they do for a run's supervising process.
     own_descendants: bool,
@@ -59,7 +59,6 @@ impl Family {
         let founds_a_branch = |process: &sysinfo::Process| {
             process.environ().contains(&marker)
                 || (self.own_descendants && process.parent() == Some(us))
-                || (self.group.is_some() && rustix::process::getpgid(raw(process)).ok() == self.group)
         };
         let belongs = |process: &&sysinfo::Process| {
             let lineage = std::iter::successors(Some(*process), |child| system.process(child.parent()?));
@@ -76,6 +75,7 @@ impl Family {
         let found = members.len();
         // A suspended process acts on TERM only once it continues.
         for signal in [Signal::TERM, Signal::CONT] {
+            self.signal_group(signal);
             members.keys().for_each(|&pid| send(pid, signal));
         }
         while !members.is_empty() {
@@ -88,7 +88,15 @@ impl Family {
             std::thread::sleep(POLL);
             members = self.members()?;
         }
+        self.signal_group(Signal::KILL);
         Ok(found)
+    }
+
+    /// Reaches a member that has dropped the marker and lost its parent. An empty group is no error.
+    fn signal_group(&self, signal: Signal) {
+        if let Some(group) = self.group {
+            let _ = rustix::process::kill_process_group(group, signal);
+        }
     }
 }
 

@@ -1,0 +1,114 @@
+use serde_json::json;
+
+use crate::support::*;
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn case_15_a_bad_status_file_is_named_and_kept_and_hides_no_team() {
+    let repo = Repo::with_team("generic");
+    repo.onboard("b", "generic");
+    repo.report("a", "working");
+    let status = repo.workspace("a").join(".squad/status.json");
+    let deep = "[".repeat(100_000);
+    for (content, cause) in [
+        (b"{\"state\": \"compl".to_vec(), "not valid JSON"),
+        (Vec::new(), "not valid JSON"),
+        (deep.into_bytes(), "not valid JSON"),
+        (br#"{"state": 7}"#.to_vec(), "$.state"),
+        (utf16(r#"{"state": "complete"}"#), "UTF-16"),
+        (vec![b' '; 2 << 20], "limit of 1 MB"),
+    ] {
+        write(&status, &content);
+        let fleet = repo.json("monitor");
+        assert_eq!(each(&fleet["teams"], "health"), ["degraded", "healthy"]);
+        assert_eq!(fleet["teams"][0]["state"], "working");
+        assert_has(&fleet["teams"][0]["issues"], &[".squad/status.json", cause]);
+        assert_eq!(std::fs::read(&status).unwrap(), content);
+    }
+    write(&status, "{\"torn");
+    repo.report("a", "complete");
+    assert_eq!(repo.sh_in(&repo.workspace("a"), "cat .squad/state/unreadable-status-*"), "{\"torn");
+}
+
+#[test]
+fn a_fifo_or_a_link_loop_in_place_of_a_file_hangs_nothing() {
+    let repo = Repo::with_team("generic");
+    for make in ["mkfifo", "ln -s status.json", "ln -s /dev/zero", "mkdir"] {
+        repo.sh_in(&repo.workspace("a").join(".squad"), &format!("rm -rf status.json; {make} status.json"));
+        assert_eq!(each(&repo.team("a")["issues"], "code"), ["bad-status"], "{make}");
+    }
+}
+
+#[test]
+fn case_17_a_manifest_loads_with_a_bom_or_crlf_and_is_named_as_utf16() {
+    let repo = Repo::new();
+    let manifest = "{\r\n\"name\": \"own\",\r\n\"States\": {\"lifecycle\": [\"x\"], \"terminal\": [\"y\"]}\r\n}\r\n";
+    let folder = repo.archetype("own", json!({}), &[("archetype.json", &format!("\u{feff}{manifest}"))]);
+    repo.onboard("a", &folder);
+    repo.report("a", "x");
+    write(format!("{folder}/archetype.json"), utf16(manifest));
+    repo.run(&["onboard", "b", "--archetype", &folder]).fails(&["own/archetype.json", "UTF-16", "save the file as UTF-8"]);
+
+    let workspace = repo.onboard("c", "coding");
+    let record = workspace.join(".squad/archetype.json");
+    let text = read(&record);
+    write(&record, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    assert_eq!(repo.team("c")["issues"], json!([]));
+    write(&record, utf16(&text));
+    assert_has(&repo.team("c")["issues"], &[".squad/archetype.json", "UTF-16"]);
+}
+
+#[test]
+fn a_bad_signal_or_learning_is_named_and_the_rest_are_read() {
+    let repo = Repo::with_team("generic");
+    let workspace = repo.workspace("a");
+    repo.ok("send a good");
+    write(workspace.join(".squad/signals/inbox/torn.json"), "{\"type\":");
+    write(workspace.join(".squad/learnings/log.jsonl"), "{\"content\": \"first\"}\r\n\r\nnonsense\n{\"title\": \"second\"}\n{\"conte");
+    assert_has(repo.cli("signals a").warns(&["inbox/torn.json"]), &["good"]);
+    let team = &repo.json("monitor --output-format json")["teams"][0];
+    assert_has(&team["issues"], &["inbox/torn.json", "log.jsonl"]);
+    assert_eq!((team["issues"].as_array().unwrap().len(), &team["recentLearnings"]), (2, &json!(["first", "second"])));
+}
+
+#[test]
+fn a_bad_config_names_the_path_and_the_fix() {
+    let repo = Repo::new();
+    repo.configure(json!({"snapshots": {"caches": ["dist", 3]}}));
+    repo.cli("monitor").fails(&["federate.config.json", "$.snapshots.caches[1]", "a list of folder names"]);
+}
+
+#[test]
+fn case_15_a_bad_registry_is_never_rewritten_and_a_bad_entry_hides_no_other() {
+    let repo = Repo::with_team("generic");
+    let registry = repo.root.join(".squad/teams.json");
+    edit_json(&registry, |registry| {
+        let teams = registry["teams"].as_array_mut().unwrap();
+        teams.push(json!({"domain": "odd", "archetypeId": "coding", "location": 5}));
+        teams.push(json!({"domain": "../up", "archetypeId": "coding", "location": "x"}));
+        teams.push(json!({"domain": "boss", "federation": {"role": "meta"}}));
+    });
+    repo.onboard("b", "generic");
+    let fleet = repo.json("monitor");
+    assert_eq!(each(&fleet["teams"], "name"), ["../up", "a", "b", "odd"]);
+    assert_eq!(each(&fleet["teams"], "health"), ["failed", "healthy", "healthy", "failed"]);
+    assert_has(&fleet["teams"][3]["issues"], &["teams.json", "$.teams[1].location"]);
+
+    let torn = read(&registry)[..100].to_owned();
+    write(&registry, &torn);
+    for command in ["init", "monitor", "onboard c --archetype generic", "retire a"] {
+        repo.cli(command).fails(&[".squad/teams.json", "not valid JSON"]);
+    }
+    assert_eq!(read(&registry), torn);
+}
+
+#[test]
+fn a_journal_of_a_later_format_is_refused_untouched() {
+    let repo = Repo::with_team("generic");
+    let journal = rusqlite::Connection::open(repo.root.join(".git/metasquad/journal.db")).unwrap();
+    journal.pragma_update(None, "user_version", 99).unwrap();
+    repo.cli("monitor").fails(&["format 99", "upgrade metasquad"]);
+}

@@ -1,0 +1,213 @@
+//! A throwaway federation, shut off from the developer's own settings.
+
+mod files;
+mod outcome;
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub use files::*;
+pub use outcome::*;
+use serde_json::{Value, json};
+
+pub struct Repo {
+    home: tempfile::TempDir,
+    pub root: PathBuf,
+}
+
+impl Repo {
+    /// A repository with no commit and no federation.
+    pub fn empty() -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let root = home.path().canonicalize().unwrap().join("repo");
+        let identity = "[user]\nname = Test\nemail = test@localhost\n[protocol \"file\"]\nallow = always\n";
+        write(home.path().join("gitconfig"), identity);
+        std::fs::create_dir(&root).unwrap();
+        let repo = Self { home, root };
+        repo.sh("git init -q -b main");
+        repo
+    }
+
+    /// A federation with one commit on `main`.
+    pub fn new() -> Self {
+        let repo = Self::empty();
+        repo.commit(&[("README.md", "hello\n"), ("src/app.txt", "one\n")]);
+        repo.ok("init");
+        repo.configure(json!({"stopGraceSeconds": 0.3}));
+        repo
+    }
+
+    /// The same with the worktree team `a`.
+    pub fn with_team(archetype: &str) -> Self {
+        let repo = Self::new();
+        repo.onboard("a", archetype);
+        repo
+    }
+
+    /// A path beside the repository.
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.root.with_file_name(name)
+    }
+
+    pub fn workspace(&self, team: &str) -> PathBuf {
+        let directory = self.root.join(".squad-teams").join(team);
+        if directory.exists() { directory } else { self.root.join(".worktrees").join(team) }
+    }
+
+    pub fn onboard(&self, name: &str, archetype: &str) -> PathBuf {
+        self.run(&["onboard", name, "--archetype", archetype]).ok();
+        self.workspace(name)
+    }
+
+    pub fn commit(&self, files: &[(&str, &str)]) {
+        for (path, content) in files {
+            write(self.root.join(path), content);
+            self.sh(&format!("git add -f '{path}'"));
+        }
+        self.sh("git commit -q -m change");
+    }
+
+    pub fn configure(&self, settings: Value) {
+        edit_json(self.root.join("federate.config.json"), |config| {
+            config.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        });
+    }
+
+    fn program(&self, program: &str, folder: &Path) -> Command {
+        let binary = Path::new(env!("CARGO_BIN_EXE_metasquad"));
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(folder).stdin(Stdio::null());
+        command.env("PATH", format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap()));
+        command.env("HOME", self.home.path()).env("TMPDIR", self.home.path());
+        command.env("GIT_CONFIG_GLOBAL", self.home.path().join("gitconfig")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("METASQUAD_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_metasquad"), &self.root);
+        command.args(arguments);
+        command
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Child {
+        self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(self.spawn(arguments))
+    }
+
+    /// Runs `metasquad` with arguments that are quoted as in a shell.
+    pub fn cli(&self, line: &str) -> Outcome {
+        self.run(&shlex::split(line).unwrap().iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        self.cli(line).ok()
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.ok(&format!("--json {line}"))).unwrap()
+    }
+
+    pub fn try_sh_in(&self, folder: &Path, script: &str) -> Outcome {
+        self.program("sh", folder).args(["-ec", script]).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn sh_in(&self, folder: &Path, script: &str) -> String {
+        self.try_sh_in(folder, script).ok().trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.sh_in(&self.root, script)
+    }
+
+    /// Reports each of the space-separated `states` in turn, as the team's agent would.
+    #[track_caller]
+    pub fn report(&self, team: &str, states: &str) {
+        self.sh_in(&self.workspace(team), &format!("for state in {states}; do metasquad report --state $state; done"));
+    }
+
+    /// Writes a state straight to the status file.
+    pub fn write_state(&self, team: &str, state: &str) {
+        write(self.workspace(team).join(".squad/status.json"), json!({"state": state}).to_string());
+    }
+
+    #[track_caller]
+    pub fn launch(&self, team: &str, agent: &str) {
+        self.run(&["launch", team, "--agent-command", agent]).ok();
+    }
+
+    pub fn launch_and_wait(&self, team: &str, agent: &str) -> Outcome {
+        self.run(&["launch", team, "--wait", "--agent-command", agent])
+    }
+
+    /// One team out of a check of all.
+    #[track_caller]
+    pub fn team(&self, name: &str) -> Value {
+        let fleet = self.json("monitor");
+        fleet["teams"].as_array().unwrap().iter().find(|team| team["name"] == name).unwrap().clone()
+    }
+
+    /// The team's moves and refusals, such as `transition testing`.
+    pub fn moves(&self, team: &str) -> Vec<String> {
+        let history = self.json(&format!("history {team}"));
+        let events = history["events"].as_array().unwrap().iter();
+        events.filter_map(|event| Some(format!("{} {}", event["kind"].as_str()?, event["to"].as_str()?))).collect()
+    }
+
+    /// A third-party archetype beside the repository, with these `files` and no component.
+    pub fn archetype(&self, name: &str, mut manifest: Value, files: &[(&str, &str)]) -> String {
+        let folder = self.outside(name);
+        manifest["name"] = format!("squad-archetype-{name}").into();
+        write(folder.join("archetype.json"), manifest.to_string());
+        files.iter().for_each(|(path, content)| write(folder.join(path), content));
+        folder.to_str().unwrap().to_owned()
+    }
+
+    /// A team whose component does what `order` says.
+    pub fn probe(&self, name: &str, order: &str) -> PathBuf {
+        let workspace = self.onboard(name, fixture("probe").to_str().unwrap());
+        write(workspace.join("probe.txt"), order);
+        workspace
+    }
+}
+
+impl Drop for Repo {
+    /// A failed test must leave no agent behind.
+    fn drop(&mut self) {
+        let locks = std::fs::read_dir(self.root.join(".git/metasquad/locks/teams")).into_iter().flatten().flatten();
+        for lock in locks {
+            if let Some(team) = lock.file_name().to_string_lossy().strip_suffix(".run") {
+                self.run(&["stop", team]);
+            }
+        }
+    }
+}
+
+/// Polls until `condition` holds. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(120), "the condition never held");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The field `key` of each item in a JSON list.
+#[track_caller]
+pub fn each(list: &Value, key: &str) -> Vec<String> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap().to_owned()).collect()
+}
+
+pub fn is_alive(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
