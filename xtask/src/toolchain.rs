@@ -1,0 +1,81 @@
+//! Finds a rustc that can build guests, or fetches one.
+
+use anyhow::{Result, bail, ensure};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const TARGET: &str = "wasm32-unknown-unknown";
+const OVERRIDE: &str = "METASQUAD_WASM_RUSTC";
+const CONDA_RUST: &str = "1.96.0";
+
+pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
+    if let Some(chosen) = env::var_os(OVERRIDE).map(PathBuf::from) {
+        let shown = chosen.display();
+        ensure!(
+            has_target(&chosen),
+            "{OVERRIDE} is {shown}, which cannot build for {TARGET}"
+        );
+        return Ok(chosen);
+    }
+    let default = PathBuf::from(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
+    let prefix = repository.join("target/wasm-toolchain");
+    let fetched = prefix.join("bin/rustc");
+
+    // An earlier fetch comes before rustup, which would only fail again.
+    if let Some(ready) = [&default, &fetched]
+        .into_iter()
+        .find(|rustc| has_target(rustc))
+    {
+        return Ok(ready.clone());
+    }
+    if attempt(Command::new("rustup").args(["target", "add", TARGET])) && has_target(&default) {
+        return Ok(default);
+    }
+    if attempt(&mut micromamba_create(&prefix)) && has_target(&fetched) {
+        return Ok(fetched);
+    }
+    bail!(
+        "no rustc can build for {TARGET}: run `rustup target add {TARGET}`, install micromamba, \
+         or set {OVERRIDE} to a rustc that has the target"
+    )
+}
+
+/// What `rustc --print WHAT` says for the wasm target.
+pub fn print(rustc: &Path, what: &str) -> Option<PathBuf> {
+    let output = Command::new(rustc)
+        .args(["--print", what, "--target", TARGET])
+        .output()
+        .ok()?;
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+fn has_target(rustc: &Path) -> bool {
+    print(rustc, "target-libdir").is_some_and(|folder| folder.is_dir())
+}
+
+fn micromamba_create(prefix: &Path) -> Command {
+    let mut command = Command::new("micromamba");
+    command.args([
+        "create",
+        "--yes",
+        "--quiet",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+    ]);
+    command.arg(prefix);
+    command.args([
+        format!("rust={CONDA_RUST}"),
+        format!("rust-std-{TARGET}={CONDA_RUST}"),
+    ]);
+    command
+}
+
+fn attempt(command: &mut Command) -> bool {
+    eprintln!("Trying {command:?}");
+    command.status().is_ok_and(|status| status.success())
+}
