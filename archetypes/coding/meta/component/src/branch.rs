@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Branch {
     commits_ahead: u32,
     commits_behind: u32,
+    /// The team's own latest commit. Until it has one, the branch's tip is the base's.
     pub last_commit_at: Option<Timestamp>,
     mid_merge: bool,
     base_conflicts: Vec<String>,
@@ -33,7 +34,7 @@ impl Branch {
         let mut branch = Self {
             commits_ahead: git.commits_ahead,
             commits_behind: git.commits_behind,
-            last_commit_at: Some(git.last_commit_at),
+            last_commit_at: (git.commits_ahead > 0).then_some(git.last_commit_at),
             mid_merge: git.mid_merge,
             ..Self::default()
         };

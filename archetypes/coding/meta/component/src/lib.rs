@@ -127,6 +127,8 @@ mod tests {
             .file(pull_request::PATH, review);
         let later = reviewed.advance(Minutes::new(40));
         assert_eq!(later.check::<Coding>()?.codes(), ["feedback-ignored"]);
+        let at_base = later.clone().commits(0, 0);
+        assert_eq!(at_base.check::<Coding>()?.codes(), ["feedback-ignored"]);
         assert!(later.commits(2, 0).check::<Coding>()?.issues.is_empty());
         Ok(())
     }
