@@ -60,10 +60,7 @@ pub struct Action {
 
 impl Action {
     fn of(kind: ActionKind) -> Self {
-        Self {
-            kind,
-            reason: String::new(),
-        }
+        Self { kind, reason: String::new() }
     }
 
     /// Puts this text in the team's inbox.
@@ -108,10 +105,7 @@ impl Action {
 
     /// An action by name, with JSON arguments. The host refuses names that it does not know.
     pub fn custom(name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self::of(ActionKind::Custom {
-            name: name.into(),
-            arguments: arguments.into(),
-        })
+        Self::of(ActionKind::Custom { name: name.into(), arguments: arguments.into() })
     }
 
     /// Sets the reason that the operator and the journal see.

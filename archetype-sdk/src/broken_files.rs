@@ -36,10 +36,7 @@ impl BrokenFiles {
     /// Gives the value of any attempt to read `path`, or notes its error.
     pub fn note<T>(&mut self, path: &str, attempt: Result<T>) -> Option<T> {
         let note = |error: crate::Error| {
-            self.0.push(BrokenFile {
-                path: path.to_owned(),
-                problem: error.to_string(),
-            });
+            self.0.push(BrokenFile { path: path.to_owned(), problem: error.to_string() });
         };
         attempt.map_err(note).ok()
     }

@@ -2,8 +2,7 @@
 //! these, so that a native test takes the path that a real check takes.
 
 use crate::{
-    Action, ActionKind, Error, Issue, MonitorCollector, RecoveryEngine, Result, StatusData, Team,
-    TriageAnalyzer,
+    Action, ActionKind, Error, Issue, MonitorCollector, RecoveryEngine, Result, StatusData, Team, TriageAnalyzer,
 };
 
 pub(crate) fn collect<A: MonitorCollector>(team: &Team) -> Result<StatusData<String>> {
@@ -11,18 +10,11 @@ pub(crate) fn collect<A: MonitorCollector>(team: &Team) -> Result<StatusData<Str
     let json = serde_json::to_string(&data.custom);
     let json = json.map_err(|error| Error::about("custom data cannot be written", error))?;
     // Readers of `monitor --json` index into `custom`, so "no facts" is an empty object.
-    let json = if json == "null" {
-        "{}".to_owned()
-    } else {
-        json
-    };
+    let json = if json == "null" { "{}".to_owned() } else { json };
     Ok(with_custom(data, json))
 }
 
-pub(crate) fn diagnose<A: TriageAnalyzer>(
-    team: &Team,
-    data: StatusData<String>,
-) -> Result<Vec<Issue>> {
+pub(crate) fn diagnose<A: TriageAnalyzer>(team: &Team, data: StatusData<String>) -> Result<Vec<Issue>> {
     if team.is_paused() {
         return Ok(Vec::new());
     }
@@ -32,10 +24,7 @@ pub(crate) fn diagnose<A: TriageAnalyzer>(
     Ok(issues)
 }
 
-pub(crate) fn suggest_actions<A: RecoveryEngine>(
-    team: &Team,
-    issues: &[Issue],
-) -> Result<Vec<Action>> {
+pub(crate) fn suggest_actions<A: RecoveryEngine>(team: &Team, issues: &[Issue]) -> Result<Vec<Action>> {
     if team.is_paused() {
         return Ok(Vec::new());
     }
@@ -44,26 +33,14 @@ pub(crate) fn suggest_actions<A: RecoveryEngine>(
 
 pub(crate) fn parse_custom<A: MonitorCollector>(json: &str) -> Result<A::Custom> {
     // Undoes `collect`'s empty object, for `()` and `None`.
-    let nothing = (json == "{}")
-        .then(|| serde_json::from_str("null").ok())
-        .flatten();
+    let nothing = (json == "{}").then(|| serde_json::from_str("null").ok()).flatten();
     let parsed = nothing.map_or_else(|| serde_json::from_str(json), Ok);
     parsed.map_err(|error| Error::about("custom data cannot be read", error))
 }
 
 fn with_custom<From, To>(data: StatusData<From>, custom: To) -> StatusData<To> {
-    let StatusData {
-        status,
-        signals,
-        learnings,
-        ..
-    } = data;
-    StatusData {
-        status,
-        signals,
-        learnings,
-        custom,
-    }
+    let StatusData { status, signals, learnings, .. } = data;
+    StatusData { status, signals, learnings, custom }
 }
 
 /// Drops repeats, and orders the rest so that a new run finds every directive in its inbox.

@@ -45,13 +45,7 @@ pub struct Issue {
 impl Issue {
     /// An issue of any severity.
     pub fn new(severity: Severity, code: &str, title: impl Into<String>) -> Self {
-        Self {
-            severity,
-            category: code.to_owned(),
-            code: code.to_owned(),
-            title: title.into(),
-            evidence: Vec::new(),
-        }
+        Self { severity, category: code.to_owned(), code: code.to_owned(), title: title.into(), evidence: Vec::new() }
     }
 
     /// An issue of [`Severity::Low`].
@@ -97,8 +91,7 @@ impl Issue {
     #[must_use]
     pub fn with_evidence(mut self, lines: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let mut lines = lines.into_iter();
-        self.evidence
-            .extend(lines.by_ref().take(MOST_EVIDENCE).map(Into::into));
+        self.evidence.extend(lines.by_ref().take(MOST_EVIDENCE).map(Into::into));
         let rest = lines.count();
         if rest > 0 {
             self.evidence.push(format!("and {rest} more"));

@@ -67,10 +67,7 @@ mod traits;
 pub use action::{Action, ActionKind};
 pub use broken_files::BrokenFiles;
 pub use error::{Error, Result};
-pub use facts::{
-    Conflict, FileInfo, GitFacts, Learning, Mailbox, Phase, Run, RunState, Signal, Status,
-    Violation,
-};
+pub use facts::{Conflict, FileInfo, GitFacts, Learning, Mailbox, Phase, Run, RunState, Signal, Status, Violation};
 pub use issue::{Issue, Severity};
 pub use names::same_name;
 pub use status_data::StatusData;
@@ -88,9 +85,8 @@ use testing::host;
 /// What nearly every archetype needs, for one glob import.
 pub mod prelude {
     pub use crate::{
-        Action, BrokenFiles, Error, Issue, Minutes, MonitorCollector, Phase, RecoveryEngine,
-        Result, Severity, StatusData, Team, TriageAnalyzer, describe_duration, export_archetype,
-        log, same_name, shared,
+        Action, BrokenFiles, Error, Issue, Minutes, MonitorCollector, Phase, RecoveryEngine, Result, Severity,
+        StatusData, Team, TriageAnalyzer, describe_duration, export_archetype, log, same_name, shared,
     };
 }
 

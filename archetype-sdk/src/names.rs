@@ -12,11 +12,5 @@ pub fn same_name(left: &str, right: &str) -> bool {
 
 fn folded(name: &str) -> impl Iterator<Item = char> {
     let letters = name.trim().chars().flat_map(char::to_lowercase);
-    letters.map(|letter| {
-        if matches!(letter, ' ' | '_') {
-            '-'
-        } else {
-            letter
-        }
-    })
+    letters.map(|letter| if matches!(letter, ' ' | '_') { '-' } else { letter })
 }

@@ -21,8 +21,8 @@
 //! ```
 
 use crate::{
-    Action, BrokenFiles, Issue, Mailbox, Minutes, Phase, Result, Run, RunState, Severity, Signal,
-    Team, describe_duration,
+    Action, BrokenFiles, Issue, Mailbox, Minutes, Phase, Result, Run, RunState, Severity, Signal, Team,
+    describe_duration,
 };
 use serde::Deserialize;
 
@@ -65,18 +65,14 @@ pub fn remedy(team: &Team, issue: &Issue) -> Vec<Action> {
         return vec![directive(issue, request)];
     }
     match issue.code.as_str() {
-        "idle" => restart(
-            team,
-            issue,
-            "Carry on from your last finished step. If something blocks you, send an alert.",
-        ),
+        "idle" => {
+            restart(team, issue, "Carry on from your last finished step. If something blocks you, send an alert.")
+        }
         "run-ended" => wake(team),
         "cannot-start" | "failed" | "alert" | "question" => escalate(issue),
-        BrokenFiles::CODE => instruct(
-            team,
-            issue,
-            "Write the file again, in the form that your playbook gives for it.",
-        ),
+        BrokenFiles::CODE => {
+            instruct(team, issue, "Write the file again, in the form that your playbook gives for it.")
+        }
         _ => Vec::new(),
     }
 }
@@ -91,11 +87,7 @@ pub fn instruct(team: &Team, issue: &Issue, request: &str) -> Vec<Action> {
 /// Like [`instruct`], but replaces a running agent with a new one.
 pub fn restart(team: &Team, issue: &Issue, request: &str) -> Vec<Action> {
     if team.run_is(RunState::Running) {
-        vec![
-            Action::stop(),
-            directive(issue, request),
-            Action::relaunch(),
-        ]
+        vec![Action::stop(), directive(issue, request), Action::relaunch()]
     } else {
         instruct(team, issue, request)
     }
@@ -132,26 +124,15 @@ fn idleness(team: &Team) -> Result<Option<Issue>> {
     if !team.should_be_active() {
         return Ok(None);
     }
-    let threshold = team
-        .settings::<Settings>()?
-        .idle_minutes
-        .unwrap_or(IDLE_WHEN_UNSET);
+    let threshold = team.settings::<Settings>()?.idle_minutes.unwrap_or(IDLE_WHEN_UNSET);
     Ok(team.is_stalled(threshold).then(|| {
         let status = team.read_status();
         let idle = describe_duration(team.idle_time());
         let limit = describe_duration(team.stall_after().unwrap_or(threshold.into()));
-        Issue::high(
-            "idle",
-            format!("No activity for {idle} in {}", status.state),
-        )
-        .stalled()
-        .with_evidence([format!("the limit is {limit}")])
-        .with_evidence(
-            status
-                .step
-                .iter()
-                .map(|step| format!("last step: {}", quote(step))),
-        )
+        Issue::high("idle", format!("No activity for {idle} in {}", status.state))
+            .stalled()
+            .with_evidence([format!("the limit is {limit}")])
+            .with_evidence(status.step.iter().map(|step| format!("last step: {}", quote(step))))
     }))
 }
 
@@ -164,17 +145,11 @@ fn early_end(team: &Team) -> Option<Issue> {
         _ => return None,
     };
     let issue = if could_not_start(run) {
-        Issue::critical(
-            "cannot-start",
-            format!("The agent could not start: it {ending}"),
-        )
-        .with_evidence(["check that the agent command is installed and executable"])
+        Issue::critical("cannot-start", format!("The agent could not start: it {ending}"))
+            .with_evidence(["check that the agent command is installed and executable"])
     } else {
         let state = &team.read_status().state;
-        Issue::high(
-            "run-ended",
-            format!("The run {ending} while the team was still {state}"),
-        )
+        Issue::high("run-ended", format!("The run {ending} while the team was still {state}"))
     };
     Some(issue.in_category("run"))
 }
@@ -186,16 +161,9 @@ fn could_not_start(run: Run) -> bool {
 
 fn failure(team: &Team) -> Issue {
     let status = team.read_status();
-    let cause = status
-        .error
-        .as_deref()
-        .map_or_else(|| "it gave no reason".to_owned(), quote);
-    Issue::critical("failed", format!("The team failed: {cause}")).with_evidence(
-        status
-            .step
-            .iter()
-            .map(|step| format!("last step: {}", quote(step))),
-    )
+    let cause = status.error.as_deref().map_or_else(|| "it gave no reason".to_owned(), quote);
+    Issue::critical("failed", format!("The team failed: {cause}"))
+        .with_evidence(status.step.iter().map(|step| format!("last step: {}", quote(step))))
 }
 
 fn calls_for_help(team: &Team) -> impl Iterator<Item = Issue> {
@@ -209,19 +177,13 @@ fn call_for_help(signal: Signal) -> Option<Issue> {
         "question" => (Severity::Medium, "Question"),
         _ => return None,
     };
-    let mut texts = [&signal.subject, &signal.body]
-        .map(|text| quote(text))
-        .to_vec();
+    let mut texts = [&signal.subject, &signal.body].map(|text| quote(text)).to_vec();
     texts.retain(|text| !text.is_empty());
     let headline = texts.first().map_or("no text", String::as_str);
-    let issue = Issue::new(
-        severity,
-        &signal.kind,
-        format!("{label} from the team: {headline}"),
-    )
-    .in_category("signal")
-    .with_evidence(texts.iter().skip(1))
-    .with_evidence([format!("signal {}", signal.id)]);
+    let issue = Issue::new(severity, &signal.kind, format!("{label} from the team: {headline}"))
+        .in_category("signal")
+        .with_evidence(texts.iter().skip(1))
+        .with_evidence([format!("signal {}", signal.id)]);
     Some(issue)
 }
 

@@ -1,7 +1,7 @@
 use crate::host::Host;
 use crate::{
-    Conflict, Error, FileInfo, GitFacts, Learning, Mailbox, Phase, Result, Run, RunState, Signal,
-    Status, Timestamp, Violation,
+    Conflict, Error, FileInfo, GitFacts, Learning, Mailbox, Phase, Result, Run, RunState, Signal, Status, Timestamp,
+    Violation,
 };
 use serde::de::DeserializeOwned;
 use std::{cell::OnceCell, time::Duration};
@@ -75,8 +75,7 @@ impl<'a> Team<'a> {
     /// ```
     pub fn settings<T: DeserializeOwned>(&self) -> Result<T> {
         let json = self.settings.get_or_init(|| self.host.settings());
-        serde_json::from_str(json)
-            .map_err(|error| Error::new(format!("unusable settings: {error} of {json}")))
+        serde_json::from_str(json).map_err(|error| Error::new(format!("unusable settings: {error} of {json}")))
     }
 
     /// The host's clock.
@@ -132,9 +131,7 @@ impl<'a> Team<'a> {
 
     /// How long the team has shown no activity.
     pub fn idle_time(&self) -> Duration {
-        let since = self
-            .last_activity()
-            .or_else(|| Some(self.run()?.started_at));
+        let since = self.last_activity().or_else(|| Some(self.run()?.started_at));
         since.map_or_else(|| self.time_in_state(), |moment| self.age(moment))
     }
 
@@ -148,8 +145,7 @@ impl<'a> Team<'a> {
     /// The operator's `--stall-after` replaces the threshold. A team that is paused, queued,
     /// waiting, finished or never launched is not stalled.
     pub fn is_stalled(&self, threshold: impl Into<Duration>) -> bool {
-        self.should_be_active()
-            && self.idle_time() > self.stall_after().unwrap_or_else(|| threshold.into())
+        self.should_be_active() && self.idle_time() > self.stall_after().unwrap_or_else(|| threshold.into())
     }
 
     pub(crate) fn should_be_active(&self) -> bool {
@@ -194,9 +190,7 @@ impl Team<'_> {
 impl Team<'_> {
     /// A file's bytes.
     pub fn read_file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.host
-            .read_file(path)
-            .map_err(|problem| Error::about(path, problem))
+        self.host.read_file(path).map_err(|problem| Error::about(path, problem))
     }
 
     /// A UTF-8 file's text, without its byte order mark.
@@ -208,8 +202,7 @@ impl Team<'_> {
             bytes.drain(..3);
         }
         let text = String::from_utf8(bytes);
-        text.map(Some)
-            .map_err(|_| Error::about(path, "not UTF-8 text; save it as UTF-8"))
+        text.map(Some).map_err(|_| Error::about(path, "not UTF-8 text; save it as UTF-8"))
     }
 
     /// A JSON file as a `T`. For files that agents write, see [`BrokenFiles`](crate::BrokenFiles).
@@ -220,25 +213,19 @@ impl Team<'_> {
 
     /// A file's size and time, without reading it.
     pub fn stat(&self, path: &str) -> Result<Option<FileInfo>> {
-        self.host
-            .stat(path)
-            .map_err(|problem| Error::about(path, problem))
+        self.host.stat(path).map_err(|problem| Error::about(path, problem))
     }
 
     /// A folder's entries by name. A missing folder has none.
     pub fn list_files(&self, path: &str) -> Result<Vec<FileInfo>> {
-        self.host
-            .list_files(path)
-            .map_err(|problem| Error::about(path, problem))
+        self.host.list_files(path).map_err(|problem| Error::about(path, problem))
     }
 
     /// Checks a document against a JSON Schema. An error means that either is unusable.
     ///
     /// Native tests that reach this need the SDK's `schema-validation` feature.
     pub fn validate_json(&self, document: &str, schema: &str) -> Result<Vec<Violation>> {
-        self.host
-            .validate_json(document, schema)
-            .map_err(Error::new)
+        self.host.validate_json(document, schema).map_err(Error::new)
     }
 
     /// The file that `metasquad aggregate` collects from this team.

@@ -18,11 +18,7 @@ fn passes(expect: &str) -> bool {
     let team = r#""state": "working", "minutesIdle": 60, "run": {"state": "lost"}"#;
     fs::create_dir_all(&case).unwrap();
     fs::write(plugin.join("archetype.json"), "{}").unwrap();
-    fs::write(
-        case.join("scenario.json"),
-        format!(r#"{{{team}, "expect": {{{expect}}}}}"#),
-    )
-    .unwrap();
+    fs::write(case.join("scenario.json"), format!(r#"{{{team}, "expect": {{{expect}}}}}"#)).unwrap();
     panic::catch_unwind(|| check_scenarios::<Plain>(plugin)).is_ok()
 }
 
@@ -32,8 +28,6 @@ fn only_an_exact_expectation_passes() {
     assert!(passes(both));
     assert!(!passes(r#""issues": [{"code": "idle"}]"#));
     assert!(!passes(r#""issues": [{"code": "idle"}, {"code": "idle"}]"#));
-    assert!(!passes(&format!(
-        r#"{both}, "actions": ["relaunch", "send-directive"]"#
-    )));
+    assert!(!passes(&format!(r#"{both}, "actions": ["relaunch", "send-directive"]"#)));
     assert!(!passes(&format!(r#"{both}, "custom": {{"pages": 1}}"#)));
 }

@@ -28,10 +28,7 @@ fn an_idle_agent_is_replaced() {
         let outcome = check(fake.advance(HOUR));
         assert_eq!(outcome.codes(), ["idle"]);
         assert_eq!(outcome.issues[0].category, "stalled");
-        assert_eq!(
-            outcome.action_kinds(),
-            ["stop", "send-directive", "relaunch"]
-        );
+        assert_eq!(outcome.action_kinds(), ["stop", "send-directive", "relaunch"]);
         assert_eq!(outcome.actions[0].reason, outcome.issues[0].title);
     }
 }
@@ -54,27 +51,14 @@ fn teams_with_nothing_to_do_are_never_idle() {
 fn stall_after_replaces_the_setting_in_both_directions() {
     let patient = working().setting("idleMinutes", 90).advance(HOUR);
     assert!(check(patient.clone()).issues.is_empty());
-    assert_eq!(
-        check(patient.stall_after(Duration::from_secs(2))).codes(),
-        ["idle"]
-    );
-    assert!(
-        check(working().advance(HOUR).stall_after(Minutes::new(61)))
-            .issues
-            .is_empty()
-    );
+    assert_eq!(check(patient.stall_after(Duration::from_secs(2))).codes(), ["idle"]);
+    assert!(check(working().advance(HOUR).stall_after(Minutes::new(61))).issues.is_empty());
 }
 
 #[test]
 fn an_unusable_setting_is_shown() {
-    let error = working()
-        .setting("idleMinutes", "soon")
-        .check::<Plain>()
-        .unwrap_err();
-    assert!(
-        error.to_string().contains(r#""idleMinutes":"soon""#),
-        "{error}"
-    );
+    let error = working().setting("idleMinutes", "soon").check::<Plain>().unwrap_err();
+    assert!(error.to_string().contains(r#""idleMinutes":"soon""#), "{error}");
 }
 
 #[test]
@@ -109,11 +93,7 @@ fn a_failure_shows_the_first_line_of_its_error() {
 fn an_alert_counts_until_it_is_acknowledged_or_the_team_finishes() {
     let alerting = working().signal(Mailbox::Outbox, "ALERT", "No access");
     assert_eq!(check(alerting.clone()).codes(), ["alert"]);
-    assert!(
-        check(alerting.clone().acknowledge(Mailbox::Outbox))
-            .issues
-            .is_empty()
-    );
+    assert!(check(alerting.clone().acknowledge(Mailbox::Outbox)).issues.is_empty());
     assert!(check(alerting.state("complete")).issues.is_empty());
 }
 
@@ -122,17 +102,9 @@ fn an_illegal_state_gets_one_directive_with_the_legal_ones() {
     let issue = Issue::high("illegal-move", "`done` is not a state")
         .in_category("state-machine")
         .with_evidence(["legal: complete, failed"]);
-    let fake = working()
-        .controller_issue(issue.clone())
-        .controller_issue(issue);
+    let fake = working().controller_issue(issue.clone()).controller_issue(issue);
     let actions = check(fake.clone()).actions;
-    let [
-        Action {
-            kind: ActionKind::SendDirective(text),
-            ..
-        },
-    ] = &actions[..]
-    else {
+    let [Action { kind: ActionKind::SendDirective(text), .. }] = &actions[..] else {
         panic!("expected one directive, found {actions:?}");
     };
     assert!(text.ends_with("- legal: complete, failed"), "{text}");

@@ -24,10 +24,7 @@ fn build(guest: &Guest, rustc: &Path, flags: &str) -> Result<usize> {
     // Taken first, so that an edit during the build leaves the hash out of date.
     let hash = guest.source_hash()?;
     let module = fs::read(compile(guest, rustc, flags)?)?;
-    let component = ComponentEncoder::default()
-        .module(&module)?
-        .validate(true)
-        .encode()?;
+    let component = ComponentEncoder::default().module(&module)?.validate(true).encode()?;
     ensure!(
         !String::from_utf8_lossy(&component).contains("registry/src/"),
         "the component holds a path into this machine's cargo registry"
@@ -40,19 +37,8 @@ fn build(guest: &Guest, rustc: &Path, flags: &str) -> Result<usize> {
 /// Returns the core module's path.
 fn compile(guest: &Guest, rustc: &Path, flags: &str) -> Result<PathBuf> {
     let output = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .args([
-            "build",
-            "--quiet",
-            "--profile",
-            "component",
-            "--target",
-            TARGET,
-        ])
-        .args([
-            "--message-format",
-            "json-render-diagnostics",
-            "--manifest-path",
-        ])
+        .args(["build", "--quiet", "--profile", "component", "--target", TARGET])
+        .args(["--message-format", "json-render-diagnostics", "--manifest-path"])
         .arg(guest.cargo_manifest())
         .env("RUSTC", rustc)
         .env("CARGO_ENCODED_RUSTFLAGS", flags)
@@ -66,10 +52,7 @@ fn compile(guest: &Guest, rustc: &Path, flags: &str) -> Result<PathBuf> {
         .flatten()
         .flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default())
         .filter_map(|file| file.as_str().map(PathBuf::from))
-        .find(|file| {
-            file.extension()
-                .is_some_and(|extension| extension == "wasm")
-        })
+        .find(|file| file.extension().is_some_and(|extension| extension == "wasm"))
         .context("cargo built no .wasm file: is the crate a cdylib?")
 }
 
@@ -78,8 +61,7 @@ fn remap_flags(repository: &Path, rustc: &Path) -> String {
     let mut remaps = vec![(repository.to_owned(), "metasquad")];
     remaps.extend(toolchain::print(rustc, "sysroot").map(|sysroot| (sysroot, "rust")));
     remaps.extend(registry_sources().map(|registry| (registry, "crates")));
-    let flag =
-        |(from, to): &(PathBuf, &str)| format!("--remap-path-prefix={}={to}", from.display());
+    let flag = |(from, to): &(PathBuf, &str)| format!("--remap-path-prefix={}={to}", from.display());
     remaps.iter().map(flag).collect::<Vec<_>>().join("\x1f")
 }
 
@@ -88,9 +70,5 @@ fn registry_sources() -> impl Iterator<Item = PathBuf> {
     let home = env::var_os("CARGO_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
     let entries = home.and_then(|home| fs::read_dir(home.join("registry/src")).ok());
-    entries
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
+    entries.into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -18,16 +18,10 @@ pub struct Guest {
 impl Guest {
     pub fn all(repository: &Path) -> Result<Vec<Self>> {
         let mut guests = Vec::new();
-        for parent in PLUGIN_PARENTS
-            .into_iter()
-            .filter(|parent| repository.join(parent).is_dir())
-        {
+        for parent in PLUGIN_PARENTS.into_iter().filter(|parent| repository.join(parent).is_dir()) {
             for entry in fs::read_dir(repository.join(parent))? {
                 let plugin = Path::new(parent).join(entry?.file_name());
-                guests.push(Self {
-                    repository: repository.to_owned(),
-                    plugin,
-                });
+                guests.push(Self { repository: repository.to_owned(), plugin });
             }
         }
         guests.retain(|guest| guest.cargo_manifest().is_file());
@@ -72,8 +66,7 @@ impl Guest {
 
 /// Leaves out what editors and file managers drop beside the sources.
 fn is_source(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|found| ["rs", "toml", "wit"].iter().any(|kind| found == *kind))
+    path.extension().is_some_and(|found| ["rs", "toml", "wit"].iter().any(|kind| found == *kind))
 }
 
 #[cfg(test)]
@@ -91,10 +84,7 @@ mod tests {
                 stale.push(guest.plugin);
             }
         }
-        assert!(
-            stale.is_empty(),
-            "out of date: {stale:?}; run `cargo xtask components`"
-        );
+        assert!(stale.is_empty(), "out of date: {stale:?}; run `cargo xtask components`");
         Ok(())
     }
 }

@@ -12,10 +12,7 @@ const CONDA_RUST: &str = "1.96.0";
 pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
     if let Some(chosen) = env::var_os(OVERRIDE).map(PathBuf::from) {
         let shown = chosen.display();
-        ensure!(
-            has_target(&chosen),
-            "{OVERRIDE} is {shown}, which cannot build for {TARGET}"
-        );
+        ensure!(has_target(&chosen), "{OVERRIDE} is {shown}, which cannot build for {TARGET}");
         return Ok(chosen);
     }
     let default = PathBuf::from(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
@@ -23,10 +20,7 @@ pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
     let fetched = prefix.join("bin/rustc");
 
     // An earlier fetch comes before rustup, which would only fail again.
-    if let Some(ready) = [&default, &fetched]
-        .into_iter()
-        .find(|rustc| has_target(rustc))
-    {
+    if let Some(ready) = [&default, &fetched].into_iter().find(|rustc| has_target(rustc)) {
         return Ok(ready.clone());
     }
     if attempt(Command::new("rustup").args(["target", "add", TARGET])) && has_target(&default) {
@@ -43,14 +37,8 @@ pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
 
 /// What `rustc --print WHAT` says for the wasm target.
 pub fn print(rustc: &Path, what: &str) -> Option<PathBuf> {
-    let output = Command::new(rustc)
-        .args(["--print", what, "--target", TARGET])
-        .output()
-        .ok()?;
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+    let output = Command::new(rustc).args(["--print", what, "--target", TARGET]).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
 fn has_target(rustc: &Path) -> bool {
@@ -59,19 +47,9 @@ fn has_target(rustc: &Path) -> bool {
 
 fn micromamba_create(prefix: &Path) -> Command {
     let mut command = Command::new("micromamba");
-    command.args([
-        "create",
-        "--yes",
-        "--quiet",
-        "--channel",
-        "conda-forge",
-        "--prefix",
-    ]);
+    command.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
     command.arg(prefix);
-    command.args([
-        format!("rust={CONDA_RUST}"),
-        format!("rust-std-{TARGET}={CONDA_RUST}"),
-    ]);
+    command.args([format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")]);
     command
 }
 

@@ -3,8 +3,8 @@
 use super::{wit, wit_host};
 use crate::log::Level;
 use crate::{
-    Action, ActionKind, Conflict, FileInfo, GitFacts, Issue, Learning, Mailbox, Phase, Run,
-    RunState, Severity, Signal, Status, StatusData, Timestamp, Violation,
+    Action, ActionKind, Conflict, FileInfo, GitFacts, Issue, Learning, Mailbox, Phase, Run, RunState, Severity, Signal,
+    Status, StatusData, Timestamp, Violation,
 };
 
 pub(super) fn each<From: Into<To>, To>(items: Vec<From>) -> Vec<To> {
@@ -83,9 +83,7 @@ impl From<ActionKind> for wit::ActionKind {
             ActionKind::Stop => Self::Stop,
             ActionKind::RunHook(name) => Self::RunHook(name),
             ActionKind::Escalate(message) => Self::Escalate(message),
-            ActionKind::Custom { name, arguments } => {
-                Self::Custom(wit::CustomAction { name, arguments })
-            }
+            ActionKind::Custom { name, arguments } => Self::Custom(wit::CustomAction { name, arguments }),
         }
     }
 }

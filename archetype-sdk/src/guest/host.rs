@@ -2,10 +2,7 @@
 
 use super::{convert::each, wit_host};
 use crate::log::Level;
-use crate::{
-    Conflict, FileInfo, GitFacts, Learning, Mailbox, Phase, Run, Signal, Status, Timestamp,
-    Violation,
-};
+use crate::{Conflict, FileInfo, GitFacts, Learning, Mailbox, Phase, Run, Signal, Status, Timestamp, Violation};
 use std::time::Duration;
 
 pub(crate) struct Host<'a>(pub(super) &'a wit_host::Team);

@@ -31,17 +31,12 @@ impl<A: MonitorCollector> exports::monitor_collector::Guest for Exports<A> {
 impl<A: TriageAnalyzer> exports::triage_analyzer::Guest for Exports<A> {
     fn diagnose(team: &wit_host::Team, data: wit::StatusData) -> Result<wit::Diagnosis, String> {
         let issues = enter(team, |team| check::diagnose::<A>(team, data.into()))?;
-        Ok(wit::Diagnosis {
-            issues: each(issues),
-        })
+        Ok(wit::Diagnosis { issues: each(issues) })
     }
 }
 
 impl<A: RecoveryEngine> exports::recovery_engine::Guest for Exports<A> {
-    fn suggest_actions(
-        team: &wit_host::Team,
-        diagnosis: wit::Diagnosis,
-    ) -> Result<Vec<wit::Action>, String> {
+    fn suggest_actions(team: &wit_host::Team, diagnosis: wit::Diagnosis) -> Result<Vec<wit::Action>, String> {
         let issues = each(diagnosis.issues);
         enter(team, |team| check::suggest_actions::<A>(team, &issues)).map(each)
     }

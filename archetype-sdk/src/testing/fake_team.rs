@@ -1,7 +1,7 @@
 use super::{Outcome, host::Host, lifecycle::Lifecycle};
 use crate::{
-    Conflict, GitFacts, Issue, Learning, Mailbox, Phase, RecoveryEngine, Result, Run, RunState,
-    Signal, Status, Team, Timestamp, TriageAnalyzer, check,
+    Conflict, GitFacts, Issue, Learning, Mailbox, Phase, RecoveryEngine, Result, Run, RunState, Signal, Status, Team,
+    Timestamp, TriageAnalyzer, check,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -210,11 +210,7 @@ impl FakeTeam {
             ended_at: ends.then_some(self.now),
             exit_code,
         });
-        if state == RunState::Running {
-            self.active()
-        } else {
-            self
-        }
+        if state == RunState::Running { self.active() } else { self }
     }
 
     /// A signal arrives, with `text` as its subject and body.
@@ -223,11 +219,7 @@ impl FakeTeam {
         let signal = Signal {
             id: format!("signal-{}", self.signals.len() + 1),
             kind: kind.to_lowercase(),
-            sender: if from_team {
-                self.name.clone()
-            } else {
-                "meta-squad".to_owned()
-            },
+            sender: if from_team { self.name.clone() } else { "meta-squad".to_owned() },
             subject: text.to_owned(),
             body: text.to_owned(),
             sent_at: self.now,
@@ -239,11 +231,7 @@ impl FakeTeam {
 
     /// Every signal so far in this mailbox is acknowledged.
     pub fn acknowledge(mut self, mailbox: Mailbox) -> Self {
-        for (_, signal) in self
-            .signals
-            .iter_mut()
-            .filter(|(held_in, _)| *held_in == mailbox)
-        {
+        for (_, signal) in self.signals.iter_mut().filter(|(held_in, _)| *held_in == mailbox) {
             signal.acknowledged = true;
         }
         self
@@ -263,10 +251,7 @@ impl FakeTeam {
 
     /// A file is written. Add [`active`](Self::active) if that should count as activity.
     pub fn file(mut self, path: &str, contents: impl AsRef<[u8]>) -> Self {
-        let file = File {
-            bytes: contents.as_ref().to_vec(),
-            modified_at: self.now,
-        };
+        let file = File { bytes: contents.as_ref().to_vec(), modified_at: self.now };
         self.files.insert(super::host::normalize(path), file);
         self
     }
@@ -286,10 +271,7 @@ impl FakeTeam {
 
     /// A merge stops half-way. Call [`commits`](Self::commits) first.
     pub fn mid_merge(mut self) -> Self {
-        self.git
-            .as_mut()
-            .expect("a directory team cannot merge: call `commits` first")
-            .mid_merge = true;
+        self.git.as_mut().expect("a directory team cannot merge: call `commits` first").mid_merge = true;
         self
     }
 
@@ -320,10 +302,6 @@ impl FakeTeam {
         let mut issues = check::diagnose::<A>(&self.team(), data)?;
         issues.extend(self.controller_issues.iter().cloned());
         let actions = check::suggest_actions::<A>(&self.team(), &issues)?;
-        Ok(Outcome {
-            custom,
-            issues,
-            actions,
-        })
+        Ok(Outcome { custom, issues, actions })
     }
 }

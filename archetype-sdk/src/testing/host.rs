@@ -2,10 +2,7 @@
 
 use super::{FakeTeam, validation};
 use crate::log::Level;
-use crate::{
-    Conflict, FileInfo, GitFacts, Learning, Mailbox, Phase, Run, Signal, Status, Timestamp,
-    Violation,
-};
+use crate::{Conflict, FileInfo, GitFacts, Learning, Mailbox, Phase, Run, Signal, Status, Timestamp, Violation};
 use std::{collections::BTreeSet, time::Duration};
 
 type Answer<T> = Result<T, String>;
@@ -58,11 +55,7 @@ impl Host<'_> {
     }
 
     pub(crate) fn signals(&self, mailbox: Mailbox, pending_only: bool, limit: u32) -> Vec<Signal> {
-        let held = self
-            .0
-            .signals
-            .iter()
-            .filter(|(held_in, _)| *held_in == mailbox);
+        let held = self.0.signals.iter().filter(|(held_in, _)| *held_in == mailbox);
         let mut signals: Vec<_> = held.map(|(_, signal)| signal.clone()).collect();
         signals.retain(|signal| !(pending_only && signal.acknowledged));
         signals.sort_by_key(|signal| signal.sent_at);
@@ -77,11 +70,7 @@ impl Host<'_> {
         if self.stat(path)?.is_some_and(|entry| entry.is_dir) {
             return Err("is a folder".to_owned());
         }
-        Ok(self
-            .0
-            .files
-            .get(&normalize(path))
-            .map(|file| file.bytes.clone()))
+        Ok(self.0.files.get(&normalize(path)).map(|file| file.bytes.clone()))
     }
 
     pub(crate) fn stat(&self, path: &str) -> Answer<Option<FileInfo>> {
@@ -102,20 +91,13 @@ impl Host<'_> {
         if self.0.files.contains_key(&folder) {
             return Err("is not a folder".to_owned());
         }
-        let names: BTreeSet<_> = self
-            .files_under(&folder)
-            .filter_map(|(rest, _)| rest.split('/').next())
-            .collect();
+        let names: BTreeSet<_> = self.files_under(&folder).filter_map(|(rest, _)| rest.split('/').next()).collect();
         let entry = |name| self.stat(&format!("./{folder}/{name}")).transpose();
         names.into_iter().filter_map(entry).collect()
     }
 
     fn files_under(&self, folder: &str) -> impl Iterator<Item = (&str, Timestamp)> {
-        let prefix = if folder.is_empty() {
-            String::new()
-        } else {
-            format!("{folder}/")
-        };
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let files = self.0.files.iter();
         files.filter_map(move |(path, file)| Some((path.strip_prefix(&prefix)?, file.modified_at)))
     }
@@ -132,10 +114,7 @@ impl Host<'_> {
         let Some(path) = &self.0.schema_path else {
             return Ok(None);
         };
-        self.0
-            .team()
-            .read_text(path)
-            .map_err(|error| error.to_string())
+        self.0.team().read_text(path).map_err(|error| error.to_string())
     }
 
     pub(crate) fn git(&self) -> Answer<Option<GitFacts>> {
@@ -143,14 +122,8 @@ impl Host<'_> {
     }
 
     pub(crate) fn base_conflicts(&self) -> Answer<Vec<String>> {
-        let with_base = self
-            .0
-            .conflicts
-            .iter()
-            .filter(|conflict| conflict.team.is_none());
-        Ok(with_base
-            .flat_map(|conflict| conflict.files.clone())
-            .collect())
+        let with_base = self.0.conflicts.iter().filter(|conflict| conflict.team.is_none());
+        Ok(with_base.flat_map(|conflict| conflict.files.clone()).collect())
     }
 
     pub(crate) fn conflicts(&self) -> Answer<Vec<Conflict>> {

@@ -30,15 +30,8 @@ impl Lifecycle {
         if same_name(state, "initializing") {
             Phase::NotStarted
         } else if among(&self.terminal) {
-            let failed = self
-                .failures
-                .as_deref()
-                .map_or(same_name(state, "failed"), among);
-            if failed {
-                Phase::Failed
-            } else {
-                Phase::Succeeded
-            }
+            let failed = self.failures.as_deref().map_or(same_name(state, "failed"), among);
+            if failed { Phase::Failed } else { Phase::Succeeded }
         } else if among(&self.waiting) {
             Phase::Waiting
         } else {

@@ -15,17 +15,11 @@ pub struct Outcome<C> {
 impl<C> Outcome<C> {
     /// Each issue's code.
     pub fn codes(&self) -> Vec<&str> {
-        self.issues
-            .iter()
-            .map(|issue| issue.code.as_str())
-            .collect()
+        self.issues.iter().map(|issue| issue.code.as_str()).collect()
     }
 
     /// Each action's [name](crate::ActionKind::name).
     pub fn action_kinds(&self) -> Vec<&'static str> {
-        self.actions
-            .iter()
-            .map(|action| action.kind.name())
-            .collect()
+        self.actions.iter().map(|action| action.kind.name()).collect()
     }
 }

@@ -1,9 +1,7 @@
 //! Runs the folders that `metasquad archetype test` runs, without building a component.
 
 use super::{FakeTeam, Outcome, workspace};
-use crate::{
-    Error, Issue, Minutes, RecoveryEngine, Result, RunState, Severity, Timestamp, TriageAnalyzer,
-};
+use crate::{Error, Issue, Minutes, RecoveryEngine, Result, RunState, Severity, Timestamp, TriageAnalyzer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::{collections::BTreeMap, fs, path::Path, time::Duration};
@@ -69,10 +67,7 @@ pub fn check_scenarios<A: TriageAnalyzer + RecoveryEngine>(plugin: impl AsRef<Pa
     let plugin = plugin.as_ref();
     let folder = plugin.join("scenarios");
     let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-    let mut cases: Vec<_> = entries
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-        .collect();
+    let mut cases: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
     cases.sort();
     assert!(!cases.is_empty(), "{} holds no scenarios", folder.display());
 
@@ -81,11 +76,7 @@ pub fn check_scenarios<A: TriageAnalyzer + RecoveryEngine>(plugin: impl AsRef<Pa
         Some(format!("{}: {error}", case.display()))
     };
     let failures: Vec<_> = cases.iter().filter_map(|case| failure(case)).collect();
-    assert!(
-        failures.is_empty(),
-        "scenarios failed:\n{}",
-        failures.join("\n")
-    );
+    assert!(failures.is_empty(), "scenarios failed:\n{}", failures.join("\n"));
 }
 
 fn check_case<A: TriageAnalyzer + RecoveryEngine>(plugin: &Path, case: &Path) -> Result<()> {
@@ -93,9 +84,7 @@ fn check_case<A: TriageAnalyzer + RecoveryEngine>(plugin: &Path, case: &Path) ->
     let fake = FakeTeam::from_manifest(&read(&plugin.join("archetype.json"))?);
     let fake = workspace::copy(fake, &plugin.join("team"), ".squad/archetype")?;
     let fake = workspace::copy(fake, &case.join("workspace"), ".")?;
-    scenario
-        .expect
-        .compare(&scenario.stage(fake)?.check::<A>()?)
+    scenario.expect.compare(&scenario.stage(fake)?.check::<A>()?)
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -106,9 +95,7 @@ fn read(path: &Path) -> Result<String> {
 impl Scenario {
     fn stage(&self, mut fake: FakeTeam) -> Result<FakeTeam> {
         let now = fake.now;
-        let ago = |age: Option<Minutes>| {
-            Timestamp(now.0 - age.map_or(0, |age| Duration::from(age).as_millis() as i64))
-        };
+        let ago = |age: Option<Minutes>| Timestamp(now.0 - age.map_or(0, |age| Duration::from(age).as_millis() as i64));
         for (path, age) in &self.file_minutes_old {
             let missing = || Error::about(path, "fileMinutesOld names no file of the workspace");
             fake.files.get_mut(path).ok_or_else(missing)?.modified_at = ago(Some(*age));
@@ -140,11 +127,7 @@ impl ScenarioGit {
         for (team, files) in &self.team_conflicts {
             fake = fake.conflict(Some(team), files);
         }
-        if self.mid_merge {
-            fake.mid_merge()
-        } else {
-            fake
-        }
+        if self.mid_merge { fake.mid_merge() } else { fake }
     }
 }
 
@@ -152,27 +135,14 @@ impl Expectation {
     fn compare<C: Serialize>(&self, outcome: &Outcome<C>) -> Result<()> {
         let found: Vec<_> = outcome.issues.iter().collect();
         if !pair_up(&self.issues, &found) {
-            return Err(Error::new(format!(
-                "expected {:?}, found {found:?}",
-                self.issues
-            )));
+            return Err(Error::new(format!("expected {:?}, found {found:?}", self.issues)));
         }
         let proposed = outcome.action_kinds();
-        if let Some(expected) = self
-            .actions
-            .as_ref()
-            .filter(|expected| **expected != proposed)
-        {
-            return Err(Error::new(format!(
-                "expected actions {expected:?}, found {proposed:?}"
-            )));
+        if let Some(expected) = self.actions.as_ref().filter(|expected| **expected != proposed) {
+            return Err(Error::new(format!("expected actions {expected:?}, found {proposed:?}")));
         }
         let custom = serde_json::to_value(&outcome.custom)?;
-        match self
-            .custom
-            .iter()
-            .find(|(key, value)| custom[key.as_str()] != **value)
-        {
+        match self.custom.iter().find(|(key, value)| custom[key.as_str()] != **value) {
             Some((key, value)) => Err(Error::new(format!("expected {key} = {value} in {custom}"))),
             None => Ok(()),
         }
@@ -184,25 +154,15 @@ fn pair_up(expected: &[ExpectedIssue], found: &[&Issue]) -> bool {
     let Some((first, rest)) = expected.split_first() else {
         return found.is_empty();
     };
-    (0..found.len()).any(|index| {
-        first.matches(found[index])
-            && pair_up(rest, &[&found[..index], &found[index + 1..]].concat())
-    })
+    (0..found.len())
+        .any(|index| first.matches(found[index]) && pair_up(rest, &[&found[..index], &found[index + 1..]].concat()))
 }
 
 impl ExpectedIssue {
     fn matches(&self, issue: &Issue) -> bool {
         self.code.as_ref().is_none_or(|code| *code == issue.code)
-            && self
-                .category
-                .as_ref()
-                .is_none_or(|category| *category == issue.category)
-            && self
-                .severity
-                .is_none_or(|severity| severity == issue.severity)
-            && self
-                .title
-                .as_ref()
-                .is_none_or(|part| issue.title.contains(part))
+            && self.category.as_ref().is_none_or(|category| *category == issue.category)
+            && self.severity.is_none_or(|severity| severity == issue.severity)
+            && self.title.as_ref().is_none_or(|part| issue.title.contains(part))
     }
 }

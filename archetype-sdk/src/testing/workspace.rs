@@ -60,8 +60,7 @@ pub(super) fn interpret(mut fake: FakeTeam) -> Result<FakeTeam> {
     fake.learnings = learnings(&fake)?;
     for (mailbox, folder) in [(Mailbox::Inbox, "inbox"), (Mailbox::Outbox, "outbox")] {
         let signals = signals(&fake, &format!(".squad/signals/{folder}"))?;
-        fake.signals
-            .extend(signals.into_iter().map(|signal| (mailbox, signal)));
+        fake.signals.extend(signals.into_iter().map(|signal| (mailbox, signal)));
     }
     let status: StatusFile = fake.team().read_json(STATUS)?.unwrap_or_default();
     fake.status.step = status.step;

@@ -57,8 +57,7 @@ impl Family {
         let us = sysinfo::Pid::from_u32(std::process::id());
         let raw = |process: &sysinfo::Process| Pid::from_raw(process.pid().as_u32() as i32);
         let founds_a_branch = |process: &sysinfo::Process| {
-            process.environ().contains(&marker)
-                || (self.own_descendants && process.parent() == Some(us))
+            process.environ().contains(&marker) || (self.own_descendants && process.parent() == Some(us))
         };
         let belongs = |process: &&sysinfo::Process| {
             let lineage = std::iter::successors(Some(*process), |child| system.process(child.parent()?));

@@ -50,7 +50,11 @@ fn case_17_a_manifest_loads_with_a_bom_or_crlf_and_is_named_as_utf16() {
     repo.onboard("a", &folder);
     repo.report("a", "x");
     write(format!("{folder}/archetype.json"), utf16(manifest));
-    repo.run(&["onboard", "b", "--archetype", &folder]).fails(&["own/archetype.json", "UTF-16", "save the file as UTF-8"]);
+    repo.run(&["onboard", "b", "--archetype", &folder]).fails(&[
+        "own/archetype.json",
+        "UTF-16",
+        "save the file as UTF-8",
+    ]);
 
     let workspace = repo.onboard("c", "coding");
     let record = workspace.join(".squad/archetype.json");
@@ -67,7 +71,10 @@ fn a_bad_signal_or_learning_is_named_and_the_rest_are_read() {
     let workspace = repo.workspace("a");
     repo.ok("send a good");
     write(workspace.join(".squad/signals/inbox/torn.json"), "{\"type\":");
-    write(workspace.join(".squad/learnings/log.jsonl"), "{\"content\": \"first\"}\r\n\r\nnonsense\n{\"title\": \"second\"}\n{\"conte");
+    write(
+        workspace.join(".squad/learnings/log.jsonl"),
+        "{\"content\": \"first\"}\r\n\r\nnonsense\n{\"title\": \"second\"}\n{\"conte",
+    );
     assert_has(repo.cli("signals a").warns(&["inbox/torn.json"]), &["good"]);
     let team = &repo.json("monitor --output-format json")["teams"][0];
     assert_has(&team["issues"], &["inbox/torn.json", "log.jsonl"]);

@@ -25,8 +25,16 @@ fn only_branches_that_touch_the_same_paths_are_merged_and_nothing_is_written() {
     let before = state();
 
     let found = repo.json("conflicts");
-    let pairs: Vec<_> = found["conflicts"].as_array().unwrap().iter().map(|pair| json!([pair["team"], pair["with"], pair["files"]])).collect();
-    assert_eq!(json!(pairs), json!([["a", "b", ["src/app.txt"]], ["file", "folder", ["thing"]], ["late", "main", ["README.md"]]]));
+    let pairs: Vec<_> = found["conflicts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|pair| json!([pair["team"], pair["with"], pair["files"]]))
+        .collect();
+    assert_eq!(
+        json!(pairs),
+        json!([["a", "b", ["src/app.txt"]], ["file", "folder", ["thing"]], ["late", "main", ["README.md"]]])
+    );
     assert_eq!(json!([found["teams_compared"], found["trial_merges"]]), json!([9, 4]));
     assert_eq!(state(), before);
 

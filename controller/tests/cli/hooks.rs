@@ -8,7 +8,10 @@ fn a_reset_clears_status_and_acknowledgements_and_runs_the_archetypes_hook() {
     let workspace = repo.workspace("a");
     let id = repo.json("send a 'Skip old repos'")["id"].clone();
     repo.ok(&format!("signals a --ack {id}"));
-    write(workspace.join(".squad/signals/inbox/old.json"), r#"{"type": "directive", "body": "Be brief", "acknowledged": true}"#);
+    write(
+        workspace.join(".squad/signals/inbox/old.json"),
+        r#"{"type": "directive", "body": "Be brief", "acknowledged": true}"#,
+    );
     for path in ["deliverable.json", "SCAN_SUMMARY.md", "raw/one.json", "mine.txt"] {
         write(workspace.join(path), "{}");
     }
@@ -19,7 +22,9 @@ fn a_reset_clears_status_and_acknowledgements_and_runs_the_archetypes_hook() {
     repo.launch_and_wait("a", "true").ok();
     repo.run(&["launch", "a", "--reset", "--wait", "--agent-command", "echo $METASQUAD_RUN_TYPE"]).ok();
     assert_eq!(repo.ok("logs a"), "reset\n");
-    for path in ["deliverable.json", "SCAN_SUMMARY.md", "raw/one.json", ".squad/status.json", ".squad/signals/status.json"] {
+    for path in
+        ["deliverable.json", "SCAN_SUMMARY.md", "raw/one.json", ".squad/status.json", ".squad/signals/status.json"]
+    {
         assert!(!workspace.join(path).exists(), "{path}");
     }
     assert!(workspace.join("mine.txt").exists() && workspace.join("raw").is_dir());
@@ -35,7 +40,9 @@ fn only_the_first_hook_found_runs() {
     write(workspace.join(".squad/cleanup-hook.sh"), "[[ -n $BASH ]] && echo $METASQUAD_TEAM in ${PWD##*/}");
     assert_eq!(repo.json("reset a")["hook"], json!({"path": ".squad/cleanup-hook.sh", "output": "a in a"}));
 
-    let name = |hook: &str| edit_json(workspace.join(".squad/archetype.json"), |manifest| manifest["cleanup_hook"] = json!(hook));
+    let name = |hook: &str| {
+        edit_json(workspace.join(".squad/archetype.json"), |manifest| manifest["cleanup_hook"] = json!(hook))
+    };
     name("scripts/tidy up.sh");
     repo.cli("reset a").fails(&["$.cleanup_hook", "does not exist"]);
     write(workspace.join("scripts/tidy up.sh"), "echo named");
@@ -47,7 +54,10 @@ fn only_the_first_hook_found_runs() {
 #[test]
 fn a_manifest_may_name_its_hook_by_its_place_in_the_plugin() {
     let repo = Repo::new();
-    repo.onboard("a", &repo.archetype("own", json!({"cleanup_hook": "team/hooks/wipe.sh"}), &[("team/hooks/wipe.sh", "echo wiped")]));
+    repo.onboard(
+        "a",
+        &repo.archetype("own", json!({"cleanup_hook": "team/hooks/wipe.sh"}), &[("team/hooks/wipe.sh", "echo wiped")]),
+    );
     assert_eq!(repo.json("reset a")["hook"]["output"], "wiped");
 }
 

@@ -4,7 +4,10 @@ use crate::support::*;
 
 fn preview(repo: &Repo, flags: &str) -> (String, String) {
     let team = &repo.json(&format!("launch a --dry-run {flags}"))["teams"][0];
-    (format!("{} {}", team["run_type"].as_str().unwrap(), team["prompt_source"].as_str().unwrap()), team["prompt"].as_str().unwrap().into())
+    (
+        format!("{} {}", team["run_type"].as_str().unwrap(), team["prompt_source"].as_str().unwrap()),
+        team["prompt"].as_str().unwrap().into(),
+    )
 }
 
 #[test]
@@ -49,7 +52,17 @@ fn the_protocol_names_the_teams_own_states() {
 fn an_agent_gets_its_prompt_as_data_and_finds_the_controller() {
     let repo = Repo::with_team("generic");
     let agent = "cat > stdin.txt; cmp stdin.txt \"$METASQUAD_PROMPT_FILE\" && metasquad report --state complete; echo $METASQUAD_AGENT >&2";
-    let mut launch = repo.command(&["launch", "a", "--wait", "--agent", "lead", "--prompt", "$(touch injected) `id`", "--agent-command", agent]);
+    let mut launch = repo.command(&[
+        "launch",
+        "a",
+        "--wait",
+        "--agent",
+        "lead",
+        "--prompt",
+        "$(touch injected) `id`",
+        "--agent-command",
+        agent,
+    ]);
     Outcome::from(launch.env("PATH", std::env::var("PATH").unwrap()).output().unwrap()).ok();
     assert!(read(repo.workspace("a").join("stdin.txt")).starts_with("$(touch injected) `id`\n"));
     assert_eq!(repo.ok("logs a"), "a is in complete.\nlead\n");

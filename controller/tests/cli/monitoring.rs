@@ -11,7 +11,9 @@ fn a_component_diagnoses_a_stall_by_its_own_or_the_operators_threshold() {
     for name in ["done", "fresh", "patient", "waiting"] {
         repo.onboard(name, "generic");
     }
-    for (name, state) in [("a", "implementing"), ("done", "complete"), ("patient", "working"), ("waiting", "waiting for feedback")] {
+    for (name, state) in
+        [("a", "implementing"), ("done", "complete"), ("patient", "working"), ("waiting", "waiting for feedback")]
+    {
         repo.write_state(name, state);
         backdate(repo.workspace(name).join(".squad/status.json"), 600);
     }
@@ -31,11 +33,25 @@ fn the_table_puts_trouble_first_and_keeps_an_agents_text_as_text() {
     let repo = Repo::with_team("generic");
     repo.onboard("z", "generic");
     repo.write_state("z", "\x1b[2Jodd");
-    write(repo.workspace("a").join(".squad/status.json"), json!({"state": "working", "step": "red \x1b[31m\nline", "progress_pct": 40}).to_string());
-    write(repo.workspace("a").join(".squad/signals/outbox/1.json"), json!({"type": "report", "body": "\x1b]0;title\x07"}).to_string());
+    write(
+        repo.workspace("a").join(".squad/status.json"),
+        json!({"state": "working", "step": "red \x1b[31m\nline", "progress_pct": 40}).to_string(),
+    );
+    write(
+        repo.workspace("a").join(".squad/signals/outbox/1.json"),
+        json!({"type": "report", "body": "\x1b]0;title\x07"}).to_string(),
+    );
     let table = repo.ok("monitor");
-    let rows: Vec<_> = table.lines().map(|line| line.split_whitespace().take(6).collect::<Vec<_>>().join(" ")).collect();
-    assert_eq!(rows[..3], ["TEAM ARCHETYPE STATE DONE RUN HEALTH", "z generic initializing - - degraded", "a generic working 40% - healthy"]);
+    let rows: Vec<_> =
+        table.lines().map(|line| line.split_whitespace().take(6).collect::<Vec<_>>().join(" ")).collect();
+    assert_eq!(
+        rows[..3],
+        [
+            "TEAM ARCHETYPE STATE DONE RUN HEALTH",
+            "z generic initializing - - degraded",
+            "a generic working 40% - healthy"
+        ]
+    );
     assert_has(&table, &["red \\u{1b}[31m line", "2 teams: 1 degraded, 1 healthy"]);
     for shown in [table, repo.ok("triage"), repo.ok("recover"), repo.ok("history z"), repo.ok("signals a")] {
         assert!(shown.contains("\\u{1b}") && !shown.contains(['\x1b', '\x07']), "{shown}");

@@ -10,7 +10,10 @@ fn init_is_safe_to_repeat_and_keeps_what_it_does_not_know() {
     assert_eq!(repo.json("init")["written"], json!([]));
     repo.ok("init --description Shop --no-telemetry");
     let config = read_json(repo.root.join("federate.config.json"));
-    assert_eq!(json!([config["ourOwnKey"], config["description"], config["telemetry"]]), json!([[1], "Shop", {"enabled": false}]));
+    assert_eq!(
+        json!([config["ourOwnKey"], config["description"], config["telemetry"]]),
+        json!([[1], "Shop", {"enabled": false}])
+    );
     assert_eq!(read(repo.root.join(".git/info/exclude")), before);
     assert_eq!(each(&repo.json("monitor")["teams"], "name"), ["a"]);
 }
@@ -56,7 +59,10 @@ fn onboarding_installs_team_files_and_never_meta() {
     assert!(workspace.join("empty").is_dir());
     assert_has(read(workspace.join("DOMAIN_CONTEXT.md")), &["Ship it"]);
     let record = read_json(workspace.join(".squad/archetype.json"));
-    assert_eq!(json!([record["archetype"], record["version"], record["states"]]), json!(["squad-archetype-own", "1.2.3", states]));
+    assert_eq!(
+        json!([record["archetype"], record["version"], record["states"]]),
+        json!(["squad-archetype-own", "1.2.3", states])
+    );
     assert_eq!(repo.sh_in(&workspace, "find . -name 'secret*' -o -name meta"), "");
     assert_eq!(repo.sh_in(&workspace, "git status --porcelain -uall"), "?? notes/todo.md");
 }
@@ -75,7 +81,10 @@ fn unsafe_and_taken_names_are_refused_and_leave_nothing() {
     repo.cli("onboard mine --archetype coding").fails(&["squad/mine already exists"]);
     repo.cli("onboard used --archetype coding").fails(&["already exists"]);
     repo.ok("onboard dry --archetype coding --dry-run");
-    assert_eq!(repo.sh("git branch --format '%(refname:short)'; ls .worktrees .worktrees/used"), "main\nsquad/a\nsquad/mine\n.worktrees:\na\nused\n\n.worktrees/used:\nfile");
+    assert_eq!(
+        repo.sh("git branch --format '%(refname:short)'; ls .worktrees .worktrees/used"),
+        "main\nsquad/a\nsquad/mine\n.worktrees:\na\nused\n\n.worktrees/used:\nfile"
+    );
 }
 
 #[test]
@@ -96,14 +105,22 @@ fn a_list_mixes_archetypes_and_one_bad_entry_stops_no_other() {
     assert_eq!(each(&fleet["teams"], "placement"), ["worktree", "directory"]);
 
     write(&list, r#"[{"name": "c", "archetype": "coding", "placement": "cloud"}]"#);
-    repo.run(&["onboard", "--from", list.to_str().unwrap()]).fails(&["teams.json", "$[0].placement", "\"worktree\" or \"directory\""]);
+    repo.run(&["onboard", "--from", list.to_str().unwrap()]).fails(&[
+        "teams.json",
+        "$[0].placement",
+        "\"worktree\" or \"directory\"",
+    ]);
 }
 
 #[test]
 fn a_senseless_lifecycle_is_refused_with_file_path_and_fix() {
     let repo = Repo::new();
     let folder = repo.archetype("odd", json!({"states": {"lifecycle": ["a", "A"], "terminal": ["z"]}}), &[]);
-    repo.run(&["onboard", "a", "--archetype", &folder]).fails(&["odd/archetype.json", "$.states.lifecycle[1]", "list each state once"]);
+    repo.run(&["onboard", "a", "--archetype", &folder]).fails(&[
+        "odd/archetype.json",
+        "$.states.lifecycle[1]",
+        "list each state once",
+    ]);
 }
 
 #[test]
@@ -133,7 +150,9 @@ fn case_15_concurrent_writers_lose_no_acknowledged_update() {
     let mut writers: Vec<_> = names.iter().map(start).collect();
     eventually(|| !read_json(&registry)["teams"].as_array().unwrap().is_empty());
     writers.iter_mut().step_by(3).for_each(|writer| writer.kill().unwrap());
-    eventually(|| read_json(&registry).is_object() && writers.iter_mut().all(|writer| writer.try_wait().unwrap().is_some()));
+    eventually(|| {
+        read_json(&registry).is_object() && writers.iter_mut().all(|writer| writer.try_wait().unwrap().is_some())
+    });
 
     let registered = each(&read_json(&registry)["teams"], "domain");
     for (index, (name, writer)) in names.iter().zip(writers).enumerate() {

@@ -43,14 +43,28 @@ fn a_guest_that_misbehaves_is_one_finding_on_one_team() {
 fn a_guest_sees_the_teams_real_facts() {
     let repo = Repo::new();
     let workspace = repo.probe("a", "facts");
-    repo.configure(json!({"archetypes": {"probe": {"settings": {"x": 1, "y": 1}}}, "teams": {"a": {"settings": {"y": 2}}}}));
+    repo.configure(
+        json!({"archetypes": {"probe": {"settings": {"x": 1, "y": 1}}}, "teams": {"a": {"settings": {"y": 2}}}}),
+    );
     repo.ok("send a 'a directive'");
     write(workspace.join(".squad/learnings/log.jsonl"), "{\"content\": \"a learning\"}\n");
-    repo.launch_and_wait("a", "echo ours > README.md; git commit -qam ours; metasquad report --state working --step 'a step'; exit 4");
+    repo.launch_and_wait(
+        "a",
+        "echo ours > README.md; git commit -qam ours; metasquad report --state working --step 'a step'; exit 4",
+    );
     repo.commit(&[("README.md", "theirs\n")]);
     let facts = repo.team("a")["custom"].clone();
-    assert_eq!(json!([facts["name"], facts["settings"]["x"], facts["settings"]["y"], facts["base_conflicts"]]), json!(["a", 1, 2, ["README.md"]]));
-    for (fact, word) in [("status", "a step"), ("signals", "a directive"), ("learnings", "a learning"), ("git", "squad/a"), ("run", "4")] {
+    assert_eq!(
+        json!([facts["name"], facts["settings"]["x"], facts["settings"]["y"], facts["base_conflicts"]]),
+        json!(["a", 1, 2, ["README.md"]])
+    );
+    for (fact, word) in [
+        ("status", "a step"),
+        ("signals", "a directive"),
+        ("learnings", "a learning"),
+        ("git", "squad/a"),
+        ("run", "4"),
+    ] {
         assert_has(&facts[fact], &[word]);
     }
 }
@@ -63,7 +77,8 @@ fn a_component_that_goes_bad_after_onboarding_is_one_finding() {
     write(&component, std::fs::read(fixture("probe/meta/archetype.wasm")).unwrap());
     repo.onboard("b", &folder);
     assert_eq!(each(&repo.team("b")["issues"], "category"), ["probe"]);
-    let other_version = r#"(component (instance $none) (export "metasquad:archetype/monitor-collector@0.7.0" (instance $none)))"#;
+    let other_version =
+        r#"(component (instance $none) (export "metasquad:archetype/monitor-collector@0.7.0" (instance $none)))"#;
     for (bytes, words) in [
         (b"not wasm".to_vec(), ["not a usable WebAssembly component", "meta/archetype.wasm"]),
         (wat::parse_str("(component)").unwrap(), ["no usable monitor-collector export", "meta/archetype.wasm"]),
@@ -80,7 +95,9 @@ fn a_component_that_goes_bad_after_onboarding_is_one_finding() {
 fn compiled_components_are_cached_and_a_damaged_cache_is_replaced() {
     let repo = Repo::with_team("generic");
     let cache = repo.outside("cache");
-    let monitor = || Outcome::from(repo.command(&["monitor", "--check"]).env("METASQUAD_CACHE_DIR", &cache).output().unwrap()).ok();
+    let monitor = || {
+        Outcome::from(repo.command(&["monitor", "--check"]).env("METASQUAD_CACHE_DIR", &cache).output().unwrap()).ok()
+    };
     monitor();
     let entry = cache.join("components").read_dir().unwrap().next().unwrap().unwrap().path();
     let compiled = entry.metadata().unwrap();

@@ -88,7 +88,11 @@ fn case_14_simultaneous_launches_and_recoveries_start_one_agent() {
 #[test]
 fn a_silent_agent_that_uses_cpu_or_changes_files_counts_as_active() {
     let repo = Repo::new();
-    for (name, agent) in [("busy", "while :; do :; done"), ("editing", "while :; do date > file; sleep 0.5; done"), ("asleep", "sleep 300")] {
+    for (name, agent) in [
+        ("busy", "while :; do :; done"),
+        ("editing", "while :; do date > file; sleep 0.5; done"),
+        ("asleep", "sleep 300"),
+    ] {
         repo.onboard(name, "generic");
         repo.launch(name, agent);
     }

@@ -30,13 +30,24 @@ fn an_agent_that_exits_without_finishing_is_not_a_success() {
     let repo = Repo::with_team("coding");
     repo.launch_and_wait("a", "metasquad report --state implementing").ok();
     let team = repo.team("a");
-    assert_eq!((each(&team["issues"], "category"), each(&team["actions"], "kind")), (vec!["run".into()], vec!["relaunch".into()]));
+    assert_eq!(
+        (each(&team["issues"], "category"), each(&team["actions"], "kind")),
+        (vec!["run".into()], vec!["relaunch".into()])
+    );
 }
 
 #[test]
 fn the_host_checks_each_proposal() {
     let repo = Repo::new();
-    let orders = ["send-directive hello", "escalate help", "pause", "stop", "custom format-disk", "run-hook ../../x", "run-hook absent"];
+    let orders = [
+        "send-directive hello",
+        "escalate help",
+        "pause",
+        "stop",
+        "custom format-disk",
+        "run-hook ../../x",
+        "run-hook absent",
+    ];
     for (number, order) in orders.iter().enumerate() {
         repo.probe(&format!("t{number}"), &format!("propose {order}"));
     }

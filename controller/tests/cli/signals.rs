@@ -51,9 +51,14 @@ fn a_directive_is_stamped_and_kept_as_typed() {
     let repo = Repo::with_team("generic");
     repo.launch("a", "sleep 300");
     let text = "\"Quotes\", $(subshells) and ../paths\nsecond line: ünïcödé";
-    let file = serde_json::from_str::<serde_json::Value>(&repo.run(&["send", "--json", "a", text]).ok()).unwrap()["file"].clone();
+    let file =
+        serde_json::from_str::<serde_json::Value>(&repo.run(&["send", "--json", "a", text]).ok()).unwrap()["file"]
+            .clone();
     let saved = read_json(repo.workspace("a").join(".squad/signals/inbox").join(file.as_str().unwrap()));
-    assert_eq!(json!([saved["body"], saved["type"], saved["to"], saved["generation"], saved["run"]]), json!([text, "directive", "a", 1, 1]));
+    assert_eq!(
+        json!([saved["body"], saved["type"], saved["to"], saved["generation"], saved["run"]]),
+        json!([text, "directive", "a", 1, 1])
+    );
     assert_eq!(repo.run(&["send", "a", " "]).code, Some(2));
 }
 

@@ -8,7 +8,10 @@ const EVERY_KIND_OF_WORK: &str = "echo edited >> README.md; echo staged > src/ap
     mkdir -p 'new dir'; echo untracked > 'new dir/-a *.txt'; ln -s README.md link; printf '#!/bin/sh' > tool; chmod +x tool";
 
 fn picture(repo: &Repo, workspace: &Path) -> String {
-    repo.sh_in(workspace, "git status --porcelain -uall; git diff; git diff --cached; cat 'new dir'/*; readlink link; test -x tool")
+    repo.sh_in(
+        workspace,
+        "git status --porcelain -uall; git diff; git diff --cached; cat 'new dir'/*; readlink link; test -x tool",
+    )
 }
 
 fn destructive(repo: &Repo, team: &str) {
@@ -41,7 +44,10 @@ fn case_1_and_17_every_step_that_destroys_can_be_undone_without_the_stash_or_con
             assert_eq!(picture(&repo, &workspace), work, "{step}");
         }
         let restored = repo.team(team);
-        assert_eq!(json!([restored["state"], restored["reported_state"], restored["status"]]), json!(["working", null, "active"]));
+        assert_eq!(
+            json!([restored["state"], restored["reported_state"], restored["status"]]),
+            json!(["working", null, "active"])
+        );
     }
     assert_eq!(shared(), before);
 }
@@ -61,7 +67,8 @@ fn a_restore_can_itself_be_undone_and_moves_no_branch() {
     let repo = Repo::with_team("generic");
     let workspace = repo.workspace("a");
     repo.ok("reset a");
-    let tip = repo.sh_in(&workspace, "echo 1 > committed; git add -A; git commit -q -m more; echo 2 > loose; git rev-parse HEAD");
+    let tip = repo
+        .sh_in(&workspace, "echo 1 > committed; git add -A; git commit -q -m more; echo 2 > loose; git rev-parse HEAD");
     let restored = repo.cli("--json restore a");
     assert_has(&restored.stderr, &["the branch has moved"]);
     assert!(!workspace.join("loose").exists());
@@ -79,7 +86,10 @@ fn what_git_cannot_see_is_kept_too() {
         git init -q nested; echo inner > nested/file; git -C nested add file; git -C nested commit -q -m inner; git init -q unborn";
     repo.sh_in(&workspace, hidden);
     repo.sh("metasquad retire a; metasquad restore a");
-    assert_eq!(repo.sh_in(&workspace, "cat README.md; git -C nested log --format=%s; test -d unborn/.git"), "hidden\ninner");
+    assert_eq!(
+        repo.sh_in(&workspace, "cat README.md; git -C nested log --format=%s; test -d unborn/.git"),
+        "hidden\ninner"
+    );
 }
 
 #[test]
@@ -87,7 +97,8 @@ fn a_half_done_merge_and_a_detached_commit_are_kept() {
     let repo = Repo::with_team("generic");
     let workspace = repo.workspace("a");
     repo.commit(&[("README.md", "theirs\n")]);
-    let detached = repo.sh_in(&workspace, "git switch -q --detach; echo ours > README.md; git commit -qam ours; git rev-parse HEAD");
+    let detached = repo
+        .sh_in(&workspace, "git switch -q --detach; echo ours > README.md; git commit -qam ours; git rev-parse HEAD");
     repo.sh_in(&workspace, "! git merge main");
     repo.sh("metasquad retire a; git gc -q --prune=now; metasquad restore a");
     assert_has(read(workspace.join("README.md")), &["<<<<<<<", "ours", "theirs"]);
@@ -107,7 +118,10 @@ fn a_directory_team_is_restored_and_its_secrets_stay_out_of_git() {
     assert!(!repo.sh("git cat-file --batch-all-objects --batch").contains("TOKEN=dummy"));
     repo.cli("launch a --dry-run").fails(&["retired", "metasquad restore a"]);
     repo.ok("restore a");
-    assert_eq!((read(workspace.join("notes.txt")), read(workspace.join(".env"))), ("a\r\nb".into(), "TOKEN=dummy\n".into()));
+    assert_eq!(
+        (read(workspace.join("notes.txt")), read(workspace.join(".env"))),
+        ("a\r\nb".into(), "TOKEN=dummy\n".into())
+    );
     assert_eq!(repo.team("a")["state"], "scanning");
 }
 
@@ -132,7 +146,9 @@ fn a_missing_or_unlinked_workspace_is_rebuilt_or_retired() {
     let (unlinked, gone) = (repo.onboard("unlinked", "coding"), repo.onboard("gone", "coding"));
     repo.sh_in(&repo.workspace("a"), "touch done; git add done; git commit -q -m done");
     repo.sh_in(&unlinked, "echo precious > draft; rm .git");
-    repo.sh("rm -r .worktrees/a .worktrees/gone; metasquad restore a; metasquad restore unlinked; metasquad retire gone");
+    repo.sh(
+        "rm -r .worktrees/a .worktrees/gone; metasquad restore a; metasquad restore unlinked; metasquad retire gone",
+    );
     assert!(repo.workspace("a").join("done").exists() && !gone.exists());
     assert_eq!(repo.sh_in(&unlinked, "git status --porcelain; cat draft"), "?? draft\nprecious");
     assert_eq!(each(&repo.json("monitor")["teams"], "health"), ["healthy", "healthy"]);

@@ -7,13 +7,23 @@ fn report_takes_legal_moves_and_lists_them_when_it_refuses() {
     let repo = Repo::with_team("coding");
     let workspace = repo.workspace("a");
     repo.sh_in(&workspace.join("src"), "metasquad report --state Implementing --step 'the form' --progress 30");
-    repo.try_sh_in(&workspace, "metasquad report --state merged").fails(&["'implementing' to 'merged'", "testing", "failed"]);
+    repo.try_sh_in(&workspace, "metasquad report --state merged").fails(&[
+        "'implementing' to 'merged'",
+        "testing",
+        "failed",
+    ]);
     repo.try_sh_in(&workspace, "metasquad report --state dancing").fails(&["not a state"]);
     assert_eq!(repo.try_sh_in(&workspace, "metasquad report --state testing --progress 101").code, Some(2));
     let team = repo.team("a");
-    assert_eq!(json!([team["state"], team["step"], team["progress_pct"], team["health"]]), json!(["implementing", "the form", 30, "healthy"]));
+    assert_eq!(
+        json!([team["state"], team["step"], team["progress_pct"], team["health"]]),
+        json!(["implementing", "the form", 30, "healthy"])
+    );
     repo.report("a", "testing PR_OPEN");
-    assert_eq!(repo.moves("a"), ["transition implementing", "refusal merged", "refusal dancing", "transition testing", "transition pr-open"]);
+    assert_eq!(
+        repo.moves("a"),
+        ["transition implementing", "refusal merged", "refusal dancing", "transition testing", "transition pr-open"]
+    );
     repo.cli("report --state testing").fails(&["not in a team's workspace"]);
 }
 
@@ -26,13 +36,19 @@ fn a_written_state_may_skip_but_an_illegal_one_is_a_finding_journalled_once() {
         repo.write_state("a", illegal);
         repo.team("a");
         let team = repo.team("a");
-        assert_eq!(json!([team["state"], team["reported_state"], team["health"]]), json!(["pr-review", illegal, "degraded"]));
+        assert_eq!(
+            json!([team["state"], team["reported_state"], team["health"]]),
+            json!(["pr-review", illegal, "degraded"])
+        );
         assert_eq!(each(&team["issues"], "category"), ["state-machine"]);
         assert_eq!(each(&team["actions"], "kind"), ["send-directive"]);
         assert_eq!(read_json(repo.workspace("a").join(".squad/status.json")), json!({"state": illegal}));
     }
     repo.write_state("a", "complete");
-    assert_eq!(repo.moves("a"), ["transition pr-review", "refusal preparing", "refusal dancing", "transition complete"]);
+    assert_eq!(
+        repo.moves("a"),
+        ["transition pr-review", "refusal preparing", "refusal dancing", "transition complete"]
+    );
     assert_eq!(repo.team("a")["health"], "healthy");
 }
 
@@ -41,7 +57,8 @@ fn only_a_launch_or_a_reset_leaves_a_terminal_state() {
     let repo = Repo::with_team("generic");
     repo.report("a", "complete");
     repo.try_sh_in(&repo.workspace("a"), "metasquad report --state working").fails(&["terminal", "launch or a reset"]);
-    repo.launch_and_wait("a", "metasquad report --state working && metasquad report --state failed --error 'no disk'").ok();
+    repo.launch_and_wait("a", "metasquad report --state working && metasquad report --state failed --error 'no disk'")
+        .ok();
     let team = repo.team("a");
     assert_eq!(json!([team["state"], team["health"], team["error"]]), json!(["failed", "failed", "no disk"]));
     repo.ok("reset a");
@@ -102,7 +119,10 @@ fn a_pause_needs_pauseable_ends_the_run_and_resumes_in_place() {
     repo.ok("offboard --team a --mode resume");
     assert_eq!(json!([repo.team("a")["status"], repo.team("a")["state"]]), json!(["active", "implementing"]));
 
-    repo.onboard("b", &repo.archetype("rigid", json!({"states": {"lifecycle": ["x"], "terminal": ["y"], "pauseable": false}}), &[]));
+    repo.onboard(
+        "b",
+        &repo.archetype("rigid", json!({"states": {"lifecycle": ["x"], "terminal": ["y"], "pauseable": false}}), &[]),
+    );
     repo.cli("pause b").fails(&["not pauseable"]);
 }
 

@@ -9,7 +9,9 @@ fn case_3_fifteen_teams_are_created_at_once_while_the_config_is_locked() {
     let repo = Repo::new();
     repo.sh("git remote add origin . && git fetch -q origin && touch .git/config.lock");
     let config = read(repo.root.join(".git/config"));
-    let start = |number| repo.spawn(&["onboard", &format!("t{number}"), "--archetype", "coding", "--base-branch", "origin/main"]);
+    let start = |number| {
+        repo.spawn(&["onboard", &format!("t{number}"), "--archetype", "coding", "--base-branch", "origin/main"])
+    };
     for child in (0..15).map(start).collect::<Vec<_>>() {
         Outcome::of(child).ok();
     }
@@ -22,7 +24,9 @@ fn case_3_a_failed_onboarding_rolls_back_and_shows_gits_message() {
     let repo = Repo::with_team("coding");
     repo.sh_in(&repo.workspace("a"), "git commit -q --allow-empty -m work; metasquad retire a");
     let branches = repo.sh("git for-each-ref refs/heads");
-    repo.sh("printf '#!/bin/sh\\necho no room >&2; exit 1' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout");
+    repo.sh(
+        "printf '#!/bin/sh\\necho no room >&2; exit 1' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout",
+    );
     for name in ["a", "b"] {
         repo.cli(&format!("onboard {name} --archetype coding")).fails(&["no room"]);
     }
@@ -37,7 +41,13 @@ fn case_4_monitoring_never_touches_an_index() {
     let workspace = repo.workspace("a");
     repo.report("a", "implementing");
     backdate(workspace.join("README.md"), 5);
-    let stamp = || repo.root.join(".git/worktrees/a/index").metadata().map(|index| (index.ino(), index.modified().unwrap())).unwrap();
+    let stamp = || {
+        repo.root
+            .join(".git/worktrees/a/index")
+            .metadata()
+            .map(|index| (index.ino(), index.modified().unwrap()))
+            .unwrap()
+    };
     let before = stamp();
     for command in ["monitor", "triage", "recover", "conflicts", "history a", "launch a --dry-run"] {
         repo.ok(command);
@@ -45,7 +55,9 @@ fn case_4_monitoring_never_touches_an_index() {
     assert_eq!(stamp(), before);
 
     std::thread::scope(|scope| {
-        let agent = scope.spawn(|| repo.sh_in(&workspace, "for n in $(seq 200); do echo $n > n; git add n; git commit -q -m $n; done"));
+        let agent = scope.spawn(|| {
+            repo.sh_in(&workspace, "for n in $(seq 200); do echo $n > n; git add n; git commit -q -m $n; done")
+        });
         while !agent.is_finished() {
             assert_eq!(repo.team("a")["health"], "healthy");
         }
@@ -83,7 +95,10 @@ fn case_5_a_sparse_workspace_survives_commit_retire_and_restore() {
     let config = read(repo.root.join(".git/config"));
     repo.ok("onboard a --archetype coding --sparse src");
     let workspace = repo.workspace("a");
-    repo.sh_in(&workspace, "test ! -e big; echo two >> src/app.txt; git add -A; git commit -q -m more; echo three >> src/app.txt");
+    repo.sh_in(
+        &workspace,
+        "test ! -e big; echo two >> src/app.txt; git add -A; git commit -q -m more; echo three >> src/app.txt",
+    );
     assert_eq!(repo.sh("git diff --name-only main squad/a"), "src/app.txt");
     repo.sh("metasquad retire a; metasquad restore a");
     assert_eq!(repo.sh_in(&workspace, "test ! -e big; git status --porcelain"), " M src/app.txt");
@@ -117,7 +132,11 @@ fn case_6_no_agent_ends_up_in_the_main_checkout() {
 #[test]
 fn case_7_the_controllers_files_stay_out_of_every_diff() {
     let repo = Repo::new();
-    repo.commit(&[("AGENTS.md", "rules\n"), (".gitignore", "*.log\n"), (".squad/status.json", "{\"state\": \"complete\"}")]);
+    repo.commit(&[
+        ("AGENTS.md", "rules\n"),
+        (".gitignore", "*.log\n"),
+        (".squad/status.json", "{\"state\": \"complete\"}"),
+    ]);
     let start = repo.sh("git rev-parse HEAD");
     for name in ["a", "b"] {
         repo.onboard(name, "coding");
@@ -135,11 +154,19 @@ fn case_7_the_controllers_files_stay_out_of_every_diff() {
 #[test]
 fn case_8_listed_ignored_files_are_copied_and_never_committed() {
     let repo = Repo::new();
-    repo.commit(&[(".gitignore", ".env\n*.key\n"), (".worktreeinclude", ".env\nnot-ignored\n"), ("apps/api/main.txt", "")]);
+    repo.commit(&[
+        (".gitignore", ".env\n*.key\n"),
+        (".worktreeinclude", ".env\nnot-ignored\n"),
+        ("apps/api/main.txt", ""),
+    ]);
     repo.sh("echo TOKEN=dummy-one > .env; echo TOKEN=dummy-two > apps/api/.env; chmod 600 .env; touch unlisted.key not-ignored");
     repo.onboard("first", "coding");
     let workspace = repo.onboard("a", "coding");
-    repo.launch_and_wait("a", "test -f .env -a -f apps/api/.env -a ! -e unlisted.key -a ! -e not-ignored -a ! -e .worktrees").ok();
+    repo.launch_and_wait(
+        "a",
+        "test -f .env -a -f apps/api/.env -a ! -e unlisted.key -a ! -e not-ignored -a ! -e .worktrees",
+    )
+    .ok();
     assert_eq!(workspace.join(".env").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     write(workspace.join(".env"), "TOKEN=dummy-three");

@@ -20,14 +20,8 @@ pub struct Branch {
 impl Branch {
     /// `None` for a directory team.
     pub fn read(team: &Team, against_other_teams: bool) -> Option<Self> {
-        let branch = team
-            .git()
-            .transpose()?
-            .and_then(|git| Self::inspect(team, &git, against_other_teams));
-        Some(branch.unwrap_or_else(|error| Self {
-            error: Some(error.to_string()),
-            ..Self::default()
-        }))
+        let branch = team.git().transpose()?.and_then(|git| Self::inspect(team, &git, against_other_teams));
+        Some(branch.unwrap_or_else(|error| Self { error: Some(error.to_string()), ..Self::default() }))
     }
 
     fn inspect(team: &Team, git: &GitFacts, against_other_teams: bool) -> Result<Self> {
@@ -44,9 +38,7 @@ impl Branch {
         }
         if git.commits_ahead > 0 && against_other_teams {
             branch.team_conflicts = team.conflicts()?;
-            branch
-                .team_conflicts
-                .retain(|conflict| conflict.team.is_some());
+            branch.team_conflicts.retain(|conflict| conflict.team.is_some());
         }
         Ok(branch)
     }
@@ -54,41 +46,26 @@ impl Branch {
     pub fn issues(&self, team: &Team, settings: &Settings) -> Vec<Issue> {
         let mut issues = Vec::new();
         if let Some(error) = &self.error {
-            issues.push(
-                Issue::medium("git-unreadable", "The branch cannot be read").with_evidence([error]),
-            );
+            issues.push(Issue::medium("git-unreadable", "The branch cannot be read").with_evidence([error]));
         }
         if self.mid_merge {
             // An active agent in mid-merge is most likely resolving the conflicts.
             let running = team.run().is_some_and(|run| run.state == RunState::Running);
             if !running || team.idle_time() > settings.mid_merge_minutes {
-                issues.push(Issue::high(
-                    "mid-merge",
-                    "A merge or rebase was left half-way",
-                ));
+                issues.push(Issue::high("mid-merge", "A merge or rebase was left half-way"));
             }
         } else if !self.base_conflicts.is_empty() {
             let issue = Issue::high("merge-conflict", "The branch conflicts with its base");
             issues.push(issue.with_evidence(&self.base_conflicts));
         }
         if !self.team_conflicts.is_empty() {
-            let issue = Issue::low(
-                "team-conflict",
-                "The branch conflicts with other teams' work",
-            );
+            let issue = Issue::low("team-conflict", "The branch conflicts with other teams' work");
             issues.push(issue.with_evidence(self.team_conflicts.iter().map(describe)));
         }
-        issues
-            .into_iter()
-            .map(|issue| issue.in_category("git"))
-            .collect()
+        issues.into_iter().map(|issue| issue.in_category("git")).collect()
     }
 }
 
 fn describe(conflict: &Conflict) -> String {
-    format!(
-        "{}: {}",
-        conflict.team.as_deref().unwrap_or("the base"),
-        conflict.files.join(", ")
-    )
+    format!("{}: {}", conflict.team.as_deref().unwrap_or("the base"), conflict.files.join(", "))
 }

@@ -62,18 +62,8 @@ impl TriageAnalyzer for Coding {
         }
         let (facts, settings) = (&data.custom, team.settings()?);
         let mut issues = facts.broken_files.issues();
-        issues.extend(
-            facts
-                .tests
-                .as_ref()
-                .and_then(|tests| tests.issue(team, &settings)),
-        );
-        issues.extend(
-            facts
-                .branch
-                .iter()
-                .flat_map(|branch| branch.issues(team, &settings)),
-        );
+        issues.extend(facts.tests.as_ref().and_then(|tests| tests.issue(team, &settings)));
+        issues.extend(facts.branch.iter().flat_map(|branch| branch.issues(team, &settings)));
         if data.status.is_any(PR_STATES) {
             issues.extend(pull_request::issues(team, facts, &settings)?);
         }
@@ -121,10 +111,7 @@ mod tests {
     #[test]
     fn a_commit_after_the_review_answers_it() -> Result<()> {
         let review = r#"{"reviewDecision": "CHANGES_REQUESTED"}"#;
-        let reviewed = team()
-            .commits(1, 0)
-            .state("pr-review")
-            .file(pull_request::PATH, review);
+        let reviewed = team().commits(1, 0).state("pr-review").file(pull_request::PATH, review);
         let later = reviewed.advance(Minutes::new(40));
         assert_eq!(later.check::<Coding>()?.codes(), ["feedback-ignored"]);
         let at_base = later.clone().commits(0, 0);
@@ -135,16 +122,8 @@ mod tests {
 
     #[test]
     fn a_lifecycle_without_waiting_states_still_waits_for_its_merge() -> Result<()> {
-        let approved = team()
-            .state_in_phase("PR Approved", Phase::Working)
-            .exited(0);
-        assert!(
-            approved
-                .advance(Minutes::new(600))
-                .check::<Coding>()?
-                .issues
-                .is_empty()
-        );
+        let approved = team().state_in_phase("PR Approved", Phase::Working).exited(0);
+        assert!(approved.advance(Minutes::new(600)).check::<Coding>()?.issues.is_empty());
         Ok(())
     }
 }

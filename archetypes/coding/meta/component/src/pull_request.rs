@@ -21,30 +21,19 @@ pub struct PullRequest {
 pub fn issues(team: &Team, facts: &Facts, settings: &Settings) -> Result<Vec<Issue>> {
     let unrecorded = PullRequest::default();
     let pr = facts.pull_request.as_ref().unwrap_or(&unrecorded);
-    let name = pr.number.map_or("the pull request".to_owned(), |number| {
-        format!("PR #{number}")
-    });
+    let name = pr.number.map_or("the pull request".to_owned(), |number| format!("PR #{number}"));
     if is_any(&pr.state, &["merged"]) {
         return Ok(Vec::new());
     }
     if is_any(&pr.state, &["closed"]) {
-        let issue = Issue::high(
-            "pr-closed",
-            format!("Someone closed {name} without merging it"),
-        );
+        let issue = Issue::high("pr-closed", format!("Someone closed {name} without merging it"));
         return Ok(vec![issue.in_category("review")]);
     }
 
     // The file's time is when the team learned the news, and a later commit is its answer.
     let recorded_at = team.stat(PATH)?.map(|file| file.modified_at);
-    let committed_at = facts
-        .branch
-        .as_ref()
-        .and_then(|branch| branch.last_commit_at);
-    let unanswered = recorded_at
-        .max(committed_at)
-        .map(|at| team.age(at))
-        .unwrap_or_default();
+    let committed_at = facts.branch.as_ref().and_then(|branch| branch.last_commit_at);
+    let unanswered = recorded_at.max(committed_at).map(|at| team.age(at)).unwrap_or_default();
     let waited = describe_duration(unanswered);
 
     let mut issues = Vec::new();
@@ -58,8 +47,7 @@ pub fn issues(team: &Team, facts: &Facts, settings: &Settings) -> Result<Vec<Iss
         let title = format!("Changes requested on {name} have had no answer for {waited}");
         issues.push(Issue::high("feedback-ignored", title).in_category("review"));
     }
-    let approved =
-        team.read_status().is("pr-approved") || is_any(&pr.review_decision, &["approved"]);
+    let approved = team.read_status().is("pr-approved") || is_any(&pr.review_decision, &["approved"]);
     let awaits_reviewer = !(approved || changes_requested || ci_fails || pr.draft == Some(true));
     if awaits_reviewer && let Some(stay) = team.overstay(settings.review_minutes) {
         let title = format!("No review of {name} for {}", describe_duration(stay));
@@ -69,7 +57,5 @@ pub fn issues(team: &Team, facts: &Facts, settings: &Settings) -> Result<Vec<Iss
 }
 
 fn is_any(value: &Option<String>, names: &[&str]) -> bool {
-    value
-        .as_ref()
-        .is_some_and(|value| names.iter().any(|name| same_name(value, name)))
+    value.as_ref().is_some_and(|value| names.iter().any(|name| same_name(value, name)))
 }

@@ -17,10 +17,7 @@ pub struct TestResults {
 impl TestResults {
     pub fn issue(&self, team: &Team, settings: &Settings) -> Option<Issue> {
         // Failures are normal for a while in `testing`, but never under a pull request.
-        let excused = || {
-            team.read_status().is("testing")
-                && team.overstay(settings.failing_tests_minutes).is_none()
-        };
+        let excused = || team.read_status().is("testing") && team.overstay(settings.failing_tests_minutes).is_none();
         (self.failed > 0 && !excused()).then(|| {
             Issue::high("tests-failing", format!("Failing tests: {}", self.failed))
                 .in_category("tests")

@@ -55,10 +55,7 @@ impl Knowledge {
             issues.push(Issue::low("stale-knowledge", title).in_category("knowledge"));
         }
         if self.gaps.len() > settings.max_open_gaps {
-            let issue = Issue::medium(
-                "knowledge-gaps",
-                format!("Open gaps in its knowledge: {}", self.gaps.len()),
-            );
+            let issue = Issue::medium("knowledge-gaps", format!("Open gaps in its knowledge: {}", self.gaps.len()));
             issues.push(issue.in_category("knowledge").with_evidence(&self.gaps));
         }
         issues

@@ -47,38 +47,22 @@ fn unanswered(team: &Team, inbox: &[Signal], limit: Minutes) -> Option<Issue> {
     let oldest = inbox.iter().find(asks)?;
     let wait = team.age(oldest.sent_at);
     (wait > limit).then(|| {
-        let title = format!(
-            "A question has had no answer for {}",
-            describe_duration(wait)
-        );
-        let ids = inbox
-            .iter()
-            .filter(asks)
-            .map(|signal| format!("signal {}", signal.id));
-        Issue::medium("unanswered", title)
-            .in_category("inbox")
-            .with_evidence(ids)
+        let title = format!("A question has had no answer for {}", describe_duration(wait));
+        let ids = inbox.iter().filter(asks).map(|signal| format!("signal {}", signal.id));
+        Issue::medium("unanswered", title).in_category("inbox").with_evidence(ids)
     })
 }
 
 impl RecoveryEngine for Consultant {
     fn remedy(team: &Team, issue: &Issue) -> Result<Vec<Action>> {
         let request = match issue.code.as_str() {
-            "indexing-stalled" => {
-                "Write down what you know, list the rest as gaps, and go to ready."
-            }
+            "indexing-stalled" => "Write down what you know, list the rest as gaps, and go to ready.",
             "stale-knowledge" => "Go back to indexing, and check your notes against the sources.",
-            "knowledge-gaps" => {
-                "Go back to indexing for these. Send a question for any that you cannot close."
-            }
+            "knowledge-gaps" => "Go back to indexing for these. Send a question for any that you cannot close.",
             // Another directive would only be one more signal left unread.
             "unanswered" => {
                 let start = shared::wake(team);
-                return Ok(if start.is_empty() {
-                    shared::escalate(issue)
-                } else {
-                    start
-                });
+                return Ok(if start.is_empty() { shared::escalate(issue) } else { start });
             }
             _ => return Ok(shared::remedy(team, issue)),
         };
@@ -107,10 +91,7 @@ mod tests {
             .advance(Minutes::new(600));
         assert!(resting.check::<Consultant>()?.issues.is_empty());
         let month_later = resting.advance(Minutes::new(30 * 24 * 60));
-        assert_eq!(
-            month_later.check::<Consultant>()?.codes(),
-            ["stale-knowledge"]
-        );
+        assert_eq!(month_later.check::<Consultant>()?.codes(), ["stale-knowledge"]);
         Ok(())
     }
 }

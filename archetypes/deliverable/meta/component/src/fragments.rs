@@ -22,30 +22,18 @@ impl Fragments {
         let mut files = team.list_files(FOLDER)?;
         files.retain(|file| !file.name.starts_with('.'));
         // While scanning, a fragment may be half-written with good reason.
-        let to_check = if team.read_status().is("distilling") {
-            MOST_PARSED
-        } else {
-            0
-        };
+        let to_check = if team.read_status().is("distilling") { MOST_PARSED } else { 0 };
         Ok(Self {
             count: files.len(),
             newest_at: files.iter().map(|file| file.modified_at).max(),
-            incomplete: files
-                .iter()
-                .take(to_check)
-                .filter_map(|file| flaw(team, file))
-                .collect(),
+            incomplete: files.iter().take(to_check).filter_map(|file| flaw(team, file)).collect(),
         })
     }
 
     pub fn issue(&self, team: &Team, settings: &Settings) -> Option<Issue> {
         if !self.incomplete.is_empty() {
             let issue = Issue::medium("fragments-incomplete", "Some fragments are incomplete");
-            return Some(
-                issue
-                    .in_category("fragments")
-                    .with_evidence(&self.incomplete),
-            );
+            return Some(issue.in_category("fragments").with_evidence(&self.incomplete));
         }
         let Some(newest_at) = self.newest_at else {
             let stay = describe_duration(team.overstay(settings.first_fragment_minutes)?);
@@ -53,9 +41,7 @@ impl Fragments {
             return Some(Issue::high("no-fragments", title).stalled());
         };
         // Fragments from an earlier visit to this state do not start the clock.
-        let gap = team
-            .overstay(settings.next_fragment_minutes)?
-            .min(team.age(newest_at));
+        let gap = team.overstay(settings.next_fragment_minutes)?.min(team.age(newest_at));
         (team.read_status().is("scanning") && gap > settings.next_fragment_minutes).then(|| {
             let title = format!("No new fragment for {}", describe_duration(gap));
             Issue::medium("fragments-stopped", title).stalled()
@@ -68,10 +54,9 @@ fn flaw(team: &Team, file: &FileInfo) -> Option<String> {
     match file.size {
         _ if file.is_dir => None,
         0 => Some(format!("{path}: empty")),
-        ..=LARGEST_PARSED if path.ends_with(".json") => team
-            .read_json::<IgnoredAny>(&path)
-            .err()
-            .map(|error| error.to_string()),
+        ..=LARGEST_PARSED if path.ends_with(".json") => {
+            team.read_json::<IgnoredAny>(&path).err().map(|error| error.to_string())
+        }
         _ => None,
     }
 }

@@ -33,9 +33,7 @@ impl MonitorCollector for Deliverable {
         let status = team.read_status();
         let mut facts = Facts::default();
         if status.is_any(&["scanning", "distilling"]) {
-            facts.fragments = facts
-                .broken_files
-                .note(fragments::FOLDER, Fragments::read(team));
+            facts.fragments = facts.broken_files.note(fragments::FOLDER, Fragments::read(team));
         } else if status.is_any(&["aggregating", "reviewing"]) || team.phase() == Phase::Succeeded {
             facts.deliverable = Some(Output::read(team)?);
         }
@@ -47,18 +45,8 @@ impl TriageAnalyzer for Deliverable {
     fn diagnose(team: &Team, data: &StatusData<Facts>) -> Result<Vec<Issue>> {
         let (facts, settings) = (&data.custom, team.settings()?);
         let mut issues = facts.broken_files.issues();
-        issues.extend(
-            facts
-                .fragments
-                .as_ref()
-                .and_then(|found| found.issue(team, &settings)),
-        );
-        issues.extend(
-            facts
-                .deliverable
-                .as_ref()
-                .and_then(|found| found.issue(team, &settings)),
-        );
+        issues.extend(facts.fragments.as_ref().and_then(|found| found.issue(team, &settings)));
+        issues.extend(facts.deliverable.as_ref().and_then(|found| found.issue(team, &settings)));
         if data.status.is("aggregating") {
             issues.extend(aggregation_issue(team, &settings));
         }
@@ -72,13 +60,7 @@ fn aggregation_issue(team: &Team, settings: &Settings) -> Option<Issue> {
         return Some(issue.in_category("deliverable").with_evidence([error]));
     }
     let stay = describe_duration(team.overstay(settings.aggregation_minutes)?);
-    Some(
-        Issue::medium(
-            "aggregation-stalled",
-            format!("Still aggregating after {stay}"),
-        )
-        .stalled(),
-    )
+    Some(Issue::medium("aggregation-stalled", format!("Still aggregating after {stay}")).stalled())
 }
 
 impl RecoveryEngine for Deliverable {
@@ -88,9 +70,7 @@ impl RecoveryEngine for Deliverable {
             "fragments-stopped" => "Record the next source, or move on to distilling.",
             "fragments-incomplete" => "Finish these fragments, or remove them and note the gap.",
             "aggregation-failed" => "Repair the fragment at fault and merge again.",
-            "aggregation-stalled" => {
-                "Merge the fragments that you have, and list the rest as gaps."
-            }
+            "aggregation-stalled" => "Merge the fragments that you have, and list the rest as gaps.",
             "deliverable-missing" => "Build it from the fragments in raw/.",
             "deliverable-invalid" => "Correct each of these, then check the whole file again.",
             "deliverable-too-large" => "Keep the conclusions, and refer to raw/ for the detail.",

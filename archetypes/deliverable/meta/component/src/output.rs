@@ -43,14 +43,11 @@ impl Output {
         match schema.and_then(|schema| team.validate_json(&document, &schema)) {
             Ok(violations) if violations.is_empty() => None,
             Ok(violations) => {
-                let lines = violations
-                    .iter()
-                    .map(|found| format!("{}: {}", found.path, found.message));
+                let lines = violations.iter().map(|found| format!("{}: {}", found.path, found.message));
                 Some(invalid("fails its schema").with_evidence(lines))
             }
             Err(error) => {
-                let issue =
-                    Issue::medium("schema-unusable", "The deliverable's schema is unusable");
+                let issue = Issue::medium("schema-unusable", "The deliverable's schema is unusable");
                 Some(issue.with_evidence([error.to_string()]))
             }
         }

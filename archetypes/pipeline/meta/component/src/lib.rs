@@ -24,10 +24,7 @@ struct Pipeline;
 
 /// While extracting, the ledger and the input may still be an earlier run's.
 fn has_extracted(team: &Team) -> bool {
-    team.phase() == Phase::Succeeded
-        || team
-            .read_status()
-            .is_any(&["transforming", "loading", "validating"])
+    team.phase() == Phase::Succeeded || team.read_status().is_any(&["transforming", "loading", "validating"])
 }
 
 impl MonitorCollector for Pipeline {
@@ -35,16 +32,8 @@ impl MonitorCollector for Pipeline {
 
     fn collect(team: &Team) -> Result<StatusData<Facts>> {
         let mut broken_files = BrokenFiles::default();
-        let ledger = has_extracted(team)
-            .then(|| broken_files.read_json(team, ledger::PATH))
-            .flatten();
-        Ok(StatusData::read(
-            team,
-            Facts {
-                ledger,
-                broken_files,
-            },
-        ))
+        let ledger = has_extracted(team).then(|| broken_files.read_json(team, ledger::PATH)).flatten();
+        Ok(StatusData::read(team, Facts { ledger, broken_files }))
     }
 }
 
@@ -70,19 +59,13 @@ impl RecoveryEngine for Pipeline {
     fn remedy(team: &Team, issue: &Issue) -> Result<Vec<Action>> {
         Ok(match issue.code.as_str() {
             // Loading again changes a system outside the workspace, so a person decides.
-            "rows-lost" | "validation-failed" if team.phase().is_finished() => {
-                shared::escalate(issue)
+            "rows-lost" | "validation-failed" if team.phase().is_finished() => shared::escalate(issue),
+            "rows-lost" => {
+                shared::instruct(team, issue, "Find these rows. Record any that you removed on purpose as `dropped`.")
             }
-            "rows-lost" => shared::instruct(
-                team,
-                issue,
-                "Find these rows. Record any that you removed on purpose as `dropped`.",
-            ),
-            "validation-failed" => shared::instruct(
-                team,
-                issue,
-                "Redo the stage at fault, then run every check again.",
-            ),
+            "validation-failed" => {
+                shared::instruct(team, issue, "Redo the stage at fault, then run every check again.")
+            }
             "stale-input" => shared::instruct(team, issue, "Extract these again before you load."),
             "no-rows" => shared::escalate(issue),
             _ => shared::remedy(team, issue),

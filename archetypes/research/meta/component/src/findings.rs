@@ -34,21 +34,12 @@ pub struct Tally {
 
 impl Findings {
     pub fn tally(&self) -> Tally {
-        let recorded = |id: &String| {
-            self.sources
-                .iter()
-                .any(|source| source.id.eq_ignore_ascii_case(id))
-        };
-        let unsourced = self
-            .claims
-            .iter()
-            .filter(|claim| !claim.sources.iter().any(recorded));
+        let recorded = |id: &String| self.sources.iter().any(|source| source.id.eq_ignore_ascii_case(id));
+        let unsourced = self.claims.iter().filter(|claim| !claim.sources.iter().any(recorded));
         Tally {
             sources: self.sources.len(),
             claims: self.claims.len(),
-            unsourced: unsourced
-                .map(|claim| claim.text.chars().take(LONGEST_EXCERPT).collect())
-                .collect(),
+            unsourced: unsourced.map(|claim| claim.text.chars().take(LONGEST_EXCERPT).collect()).collect(),
         }
     }
 }

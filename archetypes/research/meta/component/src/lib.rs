@@ -44,9 +44,7 @@ impl TriageAnalyzer for Research {
         let Some(tally) = &data.custom.findings else {
             return Ok(data.custom.broken_files.issues());
         };
-        Ok(most_pressing_issue(team, tally, &team.settings()?)
-            .into_iter()
-            .collect())
+        Ok(most_pressing_issue(team, tally, &team.settings()?).into_iter().collect())
     }
 }
 
@@ -59,19 +57,11 @@ fn most_pressing_issue(team: &Team, tally: &Tally, settings: &Settings) -> Optio
     }
     if exploring {
         let stay = describe_duration(team.overstay(settings.exploring_minutes)?);
-        return Some(
-            Issue::medium("endless-exploring", format!("Still exploring after {stay}")).stalled(),
-        );
+        return Some(Issue::medium("endless-exploring", format!("Still exploring after {stay}")).stalled());
     }
     (claims_are_due(team) && !tally.unsourced.is_empty()).then(|| {
-        let title = format!(
-            "Claims without a source: {} of {}",
-            tally.unsourced.len(),
-            tally.claims
-        );
-        Issue::high("unsourced-claims", title)
-            .in_category("evidence")
-            .with_evidence(&tally.unsourced)
+        let title = format!("Claims without a source: {} of {}", tally.unsourced.len(), tally.claims);
+        Issue::high("unsourced-claims", title).in_category("evidence").with_evidence(&tally.unsourced)
     })
 }
 
@@ -79,9 +69,7 @@ impl RecoveryEngine for Research {
     fn remedy(team: &Team, issue: &Issue) -> Result<Vec<Action>> {
         let request = match issue.code.as_str() {
             "no-sources" => "Record what you have read. If you can reach nothing, send an alert.",
-            "endless-exploring" => {
-                "Move on to synthesizing, and list what is left as open questions."
-            }
+            "endless-exploring" => "Move on to synthesizing, and list what is left as open questions.",
             "unsourced-claims" => "Cite a recorded source for each of these, or withdraw it.",
             _ => return Ok(shared::remedy(team, issue)),
         };

@@ -32,10 +32,7 @@ impl MonitorCollector for Backend {
     fn collect(team: &Team) -> Result<StatusData<Facts>> {
         let mut facts = Facts::default();
         if team.read_status().is("deploying") {
-            let endpoints: Vec<Endpoint> = facts
-                .broken_files
-                .read_json(team, ENDPOINTS)
-                .unwrap_or_default();
+            let endpoints: Vec<Endpoint> = facts.broken_files.read_json(team, ENDPOINTS).unwrap_or_default();
             let untested = endpoints.into_iter().filter(|endpoint| !endpoint.tested);
             facts.untested = untested.map(|endpoint| endpoint.route).collect();
         }
@@ -47,15 +44,8 @@ impl TriageAnalyzer for Backend {
     fn diagnose(team: &Team, data: &StatusData<Facts>) -> Result<Vec<Issue>> {
         let mut issues = data.custom.broken_files.issues();
         if !data.custom.untested.is_empty() {
-            let issue = Issue::critical(
-                "untested-endpoints",
-                "Deploying endpoints that have no test",
-            );
-            issues.push(
-                issue
-                    .in_category("tests")
-                    .with_evidence(&data.custom.untested),
-            );
+            let issue = Issue::critical("untested-endpoints", "Deploying endpoints that have no test");
+            issues.push(issue.in_category("tests").with_evidence(&data.custom.untested));
         }
         if data.status.is("deploying")
             && let Some(stay) = team.overstay(team.settings::<Settings>()?.deploy_minutes)
