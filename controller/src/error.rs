@@ -73,6 +73,11 @@ impl Error {
         self
     }
 
+    /// The message and the advice, for a place that has room for one text.
+    pub(crate) fn with_its_hint(&self) -> String {
+        self.hint.as_ref().map_or_else(|| self.message.clone(), |hint| format!("{self}; {hint}"))
+    }
+
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind

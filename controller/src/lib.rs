@@ -22,6 +22,10 @@ mod ops;
 pub mod rules;
 
 pub use adapters::journal::{Event, Run, RunState};
+pub use adapters::package::Origin;
+pub use adapters::storage::{FileStorage, StorageProvider, StorageStat};
+/// For implementing [`StorageProvider`].
+pub use async_trait::async_trait;
 pub use error::{Error, ErrorKind, Result};
 pub use ops::*;
 pub use rules::prompt::{PromptSource, RunType};

@@ -1,7 +1,10 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod components;
+mod e2e;
 mod guest;
+mod shell;
 mod toolchain;
 
 use clap::Parser;
@@ -12,11 +15,24 @@ use std::path::Path;
 enum Task {
     /// Rebuild every committed archetype.wasm, fetching a wasm toolchain if there is none
     Components,
+    /// Rebuild the components, install the packaged program and try it among real programs
+    E2e {
+        /// Run only the tests whose names hold one of these
+        filters: Vec<String>,
+    },
+    /// Time the release build against floors, and print a table
+    Bench {
+        /// The sizes of federation to time
+        #[arg(long, value_delimiter = ',', default_value = "100,1000")]
+        teams: Vec<usize>,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Components => components::build_all(repository()),
+        Task::Components => components::build_all(repository(), &toolchain::wasm_rustc(repository())?),
+        Task::E2e { filters } => e2e::run(repository(), &filters),
+        Task::Bench { teams } => bench::run(&teams),
     }
 }
 

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const TARGET: &str = "wasm32-unknown-unknown";
-const OVERRIDE: &str = "METASQUAD_WASM_RUSTC";
+pub const RUSTC_VARIABLE: &str = "METASQUAD_WASM_RUSTC";
 const CONDA_RUST: &str = "1.96.0";
 
 pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
-    if let Some(chosen) = env::var_os(OVERRIDE).map(PathBuf::from) {
+    if let Some(chosen) = env::var_os(RUSTC_VARIABLE).map(PathBuf::from) {
         let shown = chosen.display();
-        ensure!(has_target(&chosen), "{OVERRIDE} is {shown}, which cannot build for {TARGET}");
+        ensure!(has_target(&chosen), "{RUSTC_VARIABLE} is {shown}, which cannot build for {TARGET}");
         return Ok(chosen);
     }
     let default = PathBuf::from(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
@@ -31,12 +31,12 @@ pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
     }
     bail!(
         "no rustc can build for {TARGET}: run `rustup target add {TARGET}`, install micromamba, \
-         or set {OVERRIDE} to a rustc that has the target"
+         or set {RUSTC_VARIABLE} to a rustc that has the target"
     )
 }
 
 /// What `rustc --print WHAT` says for the wasm target.
-pub fn print(rustc: &Path, what: &str) -> Option<PathBuf> {
+fn print(rustc: &Path, what: &str) -> Option<PathBuf> {
     let output = Command::new(rustc).args(["--print", what, "--target", TARGET]).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }

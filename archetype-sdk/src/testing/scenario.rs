@@ -83,6 +83,7 @@ fn check_case<A: TriageAnalyzer + RecoveryEngine>(plugin: &Path, case: &Path) ->
     let scenario: Scenario = serde_json::from_str(&read(&case.join("scenario.json"))?)?;
     let fake = FakeTeam::from_manifest(&read(&plugin.join("archetype.json"))?);
     let fake = workspace::copy(fake, &plugin.join("team"), ".squad/archetype")?;
+    let fake = workspace::copy(fake, &plugin.join("team/seed"), ".")?;
     let fake = workspace::copy(fake, &case.join("workspace"), ".")?;
     scenario.expect.compare(&scenario.stage(fake)?.check::<A>()?)
 }

@@ -28,15 +28,20 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+pub fn within_limit(size: u64, limit: u64) -> io::Result<()> {
+    if size > limit {
+        return Err(io::Error::other(format!("{size} bytes is over the limit of {} MB", limit / MEGABYTE)));
+    }
+    Ok(())
+}
+
 /// The content of a regular file of at most `limit` bytes.
 pub fn read_open(file: File, limit: u64) -> io::Result<Content> {
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("not a regular file"));
     }
-    if metadata.len() > limit {
-        return Err(io::Error::other(format!("{} bytes is over the limit of {} MB", metadata.len(), limit / MEGABYTE)));
-    }
+    within_limit(metadata.len(), limit)?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     file.take(metadata.len()).read_to_end(&mut bytes)?;
     Ok(Content { bytes, modified: timestamp(metadata.modified()?) })

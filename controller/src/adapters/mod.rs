@@ -1,6 +1,7 @@
 //! The outside world: files, git, SQLite, wasmtime and processes. No policy lives here.
 
 pub mod archive;
+pub mod cargo;
 pub mod files;
 pub mod git;
 pub mod journal;
@@ -8,4 +9,5 @@ pub mod lock;
 pub mod package;
 pub mod plugin;
 pub mod process;
+pub mod storage;
 pub mod workspace;

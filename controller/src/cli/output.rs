@@ -1,6 +1,6 @@
 //! Results go to stdout; progress, warnings and errors go to stderr.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -95,6 +95,15 @@ impl Output {
         if let Some(hint) = error.hint() {
             self.labelled("hint", AnsiColor::Cyan, hint);
         }
+    }
+
+    /// Asks on the terminal. Where nobody can be asked, the answer is no.
+    pub fn confirm(&self, question: &str) -> bool {
+        let mut answer = String::new();
+        self.interactive
+            && io::stdin().is_terminal()
+            && write!(io::stderr(), "{question} [y/N] ").and_then(|()| io::stdin().read_line(&mut answer)).is_ok()
+            && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
     }
 
     pub fn failures(&self, failures: &[Failure]) {

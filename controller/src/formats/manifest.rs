@@ -73,6 +73,11 @@ impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         SCHEMA.read(bytes)
     }
+
+    /// The whole file, for a rewrite that keeps the keys that we do not know.
+    pub(crate) fn document(bytes: &[u8]) -> Result<Map<String, Value>> {
+        SCHEMA.read(bytes)
+    }
 }
 
 /// What onboarding writes to `.squad/archetype.json`.
@@ -81,7 +86,6 @@ pub(crate) struct WorkspaceRecord<'a> {
     pub archetype: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<&'a str>,
-    pub installed_at: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub playbook_skill: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

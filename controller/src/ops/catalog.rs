@@ -3,21 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use serde_json::{Map, Value};
+
 use super::memo::Memo;
 use crate::adapters::files;
-use crate::adapters::package::{Package, Source};
+use crate::adapters::package::{Package, Shelf, Source};
 use crate::adapters::plugin::{Component, Host, Plugin};
 use crate::error::{Context, Error, Result};
 use crate::formats::config::PluginLimits;
 use crate::formats::registry::Team;
-use crate::rules::name::{check_name, short_archetype_name};
+use crate::rules::name::short_archetype_name;
 
 /// Stands in for an archetype that is not installed or brings no component.
 pub(crate) const GENERIC: &str = "generic";
 
 pub(crate) struct Catalog {
-    /// The folder of installed archetypes. None outside a federation.
-    installed: Option<PathBuf>,
+    /// None outside a federation.
+    pub shelf: Option<Shelf>,
     limits: PluginLimits,
     host: OnceLock<Result<Host>>,
     by_reference: Memo<Reference, Result<Option<Arc<Archetype>>>>,
@@ -48,8 +50,8 @@ impl Archetype {
 }
 
 impl Catalog {
-    pub fn new(installed: Option<PathBuf>, limits: PluginLimits) -> Self {
-        Self { installed, limits, host: OnceLock::new(), by_reference: Memo::default(), components: Memo::default() }
+    pub fn new(shelf: Option<Shelf>, limits: PluginLimits) -> Self {
+        Self { shelf, limits, host: OnceLock::new(), by_reference: Memo::default(), components: Memo::default() }
     }
 
     pub fn host(&self) -> Result<&Host> {
@@ -60,9 +62,7 @@ impl Catalog {
     pub fn named(&self, name: &str) -> Result<Option<Arc<Archetype>>> {
         self.by_reference.get(Reference::Name(name.to_owned()), || {
             let short = short_archetype_name(name);
-            let folder =
-                self.installed.as_ref().filter(|_| check_name("archetype", short).is_ok()).map(|all| all.join(short));
-            let installed = folder.filter(|folder| folder.is_dir()).map(Source::Folder);
+            let installed = self.shelf.as_ref().map(|shelf| shelf.verified_copy(short)).transpose()?.flatten();
             installed.or_else(|| Source::built_in(short)).map(Archetype::load).transpose()
         })
     }
@@ -100,6 +100,17 @@ impl Catalog {
 
     pub fn generic(&self) -> Result<Arc<Archetype>> {
         self.named(GENERIC)?.ok_or_else(|| Error::failed("this build has no generic archetype"))
+    }
+
+    /// The defaults of a component's settings: the generic archetype's, under those of its own.
+    pub fn default_settings(&self, archetype: Option<&Archetype>) -> Map<String, Value> {
+        let generic = self.generic().ok();
+        generic
+            .as_deref()
+            .into_iter()
+            .chain(archetype)
+            .flat_map(|each| each.package.manifest.settings.clone())
+            .collect()
     }
 
     /// The archetype's components, with the generic one for any part that it lacks.

@@ -9,9 +9,12 @@ use super::catalog::Catalog;
 use super::layout::Layout;
 use super::pins::LifecycleCache;
 use super::roster::RosterCache;
+use super::store;
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::git::Repository;
 use crate::adapters::journal::{Event, Journal};
+use crate::adapters::package::Shelf;
+use crate::adapters::storage::{FileStorage, StorageProvider};
 use crate::adapters::workspace::paths;
 use crate::error::{Context, Error, Result};
 use crate::formats::config::{self, Config};
@@ -31,6 +34,7 @@ pub struct Federation {
     pub(super) catalog: Arc<Catalog>,
     pub(super) lifecycles: Arc<LifecycleCache>,
     pub(super) roster: Arc<RosterCache>,
+    pub(super) storage: Arc<dyn StorageProvider>,
     pub(super) executable: Option<PathBuf>,
 }
 
@@ -87,7 +91,8 @@ impl Federation {
         let layout = Layout::new(&repository.common);
         Ok(Self {
             journal: Arc::new(Journal::at(layout.journal())),
-            catalog: Arc::new(Catalog::new(Some(layout.installed_archetypes()), config.plugins)),
+            catalog: Arc::new(Catalog::new(Some(Shelf::at(layout.installed_archetypes())), config.plugins)),
+            storage: Arc::new(FileStorage::new(repository.root.join(store::FOLDER))),
             repository: Arc::new(repository),
             config: Arc::new(config),
             layout: Arc::new(layout),
@@ -100,7 +105,8 @@ impl Federation {
     /// The same federation with its settings and archetypes read afresh.
     pub fn reload(&self) -> Result<Self> {
         let fresh = Self::open(Repository::clone(&self.repository))?;
-        Ok(Self { journal: Arc::clone(&self.journal), executable: self.executable.clone(), ..fresh })
+        let Self { journal, storage, executable, .. } = self.clone();
+        Ok(Self { journal, storage, executable, ..fresh })
     }
 
     /// Names the `metasquad` program that supervises runs. A program that embeds this library must set it

@@ -1,6 +1,7 @@
 //! An archetype's hooks: native scripts that run in the workspace, with a time limit.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use serde::Serialize;
 
@@ -28,8 +29,9 @@ pub struct HookRun {
     pub output: String,
 }
 
-fn archetype_hooks() -> String {
-    format!("{}/hooks", paths::ARCHETYPE)
+/// The program and arguments that run a script.
+pub(super) fn interpreter(path: &str) -> (&'static str, &'static [&'static str]) {
+    if path.ends_with(".ts") { ("npx", &["--yes", "tsx"]) } else { ("bash", &[]) }
 }
 
 /// The hook that the manifest names, or else the first of the usual ones.
@@ -55,7 +57,7 @@ pub(super) fn named_hook(workspace: &Workspace, name: &str) -> Result<String> {
         CLEANUP => cleanup_hook(workspace)?,
         _ => ["sh", "ts"]
             .iter()
-            .map(|ending| format!("{}/{name}.{ending}", archetype_hooks()))
+            .map(|ending| format!("{}/{name}.{ending}", paths::HOOKS))
             .find(|path| workspace.has(path)),
     };
     found.ok_or_else(|| Error::not_found(format!("the team has no hook {name:?}")))
@@ -67,8 +69,7 @@ fn digest(workspace: &Workspace, path: &str) -> Option<String> {
 
 /// The digest of each hook that can be read. Any other stays untrusted.
 pub(super) fn digests(workspace: &Workspace) -> Result<BTreeMap<String, String>> {
-    let folder = archetype_hooks();
-    let others = workspace.names(&folder)?.into_iter().map(|name| format!("{folder}/{name}"));
+    let others = workspace.names(paths::HOOKS)?.into_iter().map(|name| format!("{}/{name}", paths::HOOKS));
     let hooks = cleanup_hook(workspace).ok().flatten().into_iter().chain(others);
     Ok(hooks.filter_map(|path| digest(workspace, &path).map(|digest| (path, digest))).collect())
 }
@@ -88,11 +89,15 @@ impl Federation {
 
     /// The caller holds the team's lock and has taken a snapshot.
     pub(super) fn run_hook(&self, team: &Team, path: &str, actor: Actor) -> Result<HookRun> {
-        let (program, arguments): (_, &[&str]) =
-            if path.ends_with(".ts") { ("npx", &["--yes", "tsx"]) } else { ("bash", &[]) };
+        let (program, arguments) = interpreter(path);
         let mut command = self.command_in_workspace(team, program);
+        self.run_as_hook(command.args(arguments).arg(team.location.join(path)), team, path, actor)
+    }
+
+    /// Runs `command` within the hooks' time limit, and journals how it ended under the name `path`.
+    pub(super) fn run_as_hook(&self, command: &mut Command, team: &Team, path: &str, actor: Actor) -> Result<HookRun> {
         let limit = self.config.hook_timeout();
-        let finished = process::run_limited(command.args(arguments).arg(team.location.join(path)), limit)?;
+        let finished = process::run_limited(command, limit)?;
         let ending = match finished.exit_code {
             Some(0) => "succeeded".to_owned(),
             Some(code) => format!("failed with exit code {code}"),

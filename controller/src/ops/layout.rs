@@ -30,6 +30,15 @@ impl Layout {
         self.0.join("locks/queue")
     }
 
+    /// Guards the installed archetypes and the files that they give the meta-squad.
+    pub fn archetypes_lock(&self) -> PathBuf {
+        self.0.join("locks/archetypes")
+    }
+
+    pub fn aggregation_lock(&self) -> PathBuf {
+        self.0.join("locks/aggregation")
+    }
+
     pub fn slot_lock(&self, slot: usize) -> PathBuf {
         self.0.join(format!("locks/slot-{slot}"))
     }

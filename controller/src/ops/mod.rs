@@ -1,7 +1,11 @@
 //! What an operator can do to a federation. Nothing here knows of terminals.
 
+mod aggregate;
+mod archetypes;
+mod authoring;
 mod catalog;
 mod conflicts;
+mod deliverable;
 mod federation;
 mod hooks;
 mod init;
@@ -22,9 +26,14 @@ mod roster;
 mod run;
 mod signals;
 mod snapshot;
+mod store;
+mod supply;
 mod workspaces;
 
 use crate::adapters::journal::Run;
+pub use aggregate::{AggregateOptions, Aggregation, Gathered, GatheredFrom};
+pub use archetypes::{ArchetypeInfo, ArchetypeSource, Consent, Installation, Removal, StateInfo, TeamUpgrade};
+pub use authoring::{ArchetypeFolder, BuiltComponent, Checked, ScaffoldOptions, Scaffolded, ScenarioResult};
 pub use conflicts::{Conflict, Conflicts};
 pub use federation::{Failure, Federation};
 pub use hooks::HookRun;
@@ -42,3 +51,4 @@ pub(crate) use run::SUPERVISE_COMMAND;
 pub use run::{Launch, LaunchOptions, Launched, Stopped};
 pub use signals::Mailboxes;
 pub use snapshot::Snapshot;
+pub use supply::{Hook, Renewal};

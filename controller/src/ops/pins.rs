@@ -27,7 +27,7 @@ fn manifest_paths(team: &Team) -> &'static [&'static str] {
     if team.metadata.generation.is_some() { &[paths::MANIFEST] } else { &[paths::MANIFEST, paths::ROOT_MANIFEST] }
 }
 
-fn manifest_digest(team: &Team, workspace: &Workspace) -> Result<String> {
+pub(super) fn manifest_digest(team: &Team, workspace: &Workspace) -> Result<String> {
     let read = |path: &&str| Ok(workspace.read(path, SMALL_FILE)?.map(|content| content.bytes).unwrap_or_default());
     Ok(files::digest(manifest_paths(team).iter().map(read).collect::<Result<Vec<_>>>()?))
 }
@@ -42,7 +42,11 @@ fn own_states(team: &Team, workspace: &Workspace) -> Result<Option<States>> {
     Ok(None)
 }
 
-fn to_json(states: Option<&States>) -> Option<String> {
+pub(super) fn from_json(states: Option<&str>) -> Result<Option<States>> {
+    states.map(serde_json::from_str).transpose().map_err(Error::invalid)
+}
+
+pub(super) fn to_json(states: Option<&States>) -> Option<String> {
     states.map(|states| json!(states).to_string())
 }
 
@@ -91,9 +95,7 @@ impl Federation {
 
     pub(super) fn pinned_lifecycle(&self, pins: &Pins) -> Result<Arc<Lifecycle>> {
         self.lifecycles.get(pins.states.clone(), || {
-            let states: Option<States> =
-                pins.states.as_deref().map(serde_json::from_str).transpose().map_err(Error::invalid)?;
-            Lifecycle::or_default(states.as_ref()).map(Arc::new)
+            Lifecycle::or_default(from_json(pins.states.as_deref())?.as_ref()).map(Arc::new)
         })
     }
 

@@ -73,10 +73,7 @@ impl Federation {
                 let (outcome, detail) =
                     obstacle.map_or_else(perform, |why| Ok((Outcome::Skipped, why.into()))).unwrap_or_else(|error| {
                         obstacle = Some("an earlier action failed");
-                        (
-                            Outcome::Failed,
-                            error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}")),
-                        )
+                        (Outcome::Failed, error.with_its_hint())
                     });
                 (step.outcome, step.detail) = (outcome, Some(detail));
             }

@@ -32,6 +32,11 @@ pub(super) struct SignalReader {
 }
 
 impl SignalReader {
+    /// For the first team of its name.
+    pub fn first() -> Self {
+        Self { generation: 1, earlier: HashSet::new() }
+    }
+
     /// The newest `limit` signals, oldest first. Stale ones count as dealt with.
     pub fn read(
         &self,

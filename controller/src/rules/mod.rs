@@ -1,5 +1,6 @@
 //! Decisions that need no I/O.
 
+pub mod diagram;
 pub mod finding;
 pub mod lifecycle;
 pub mod name;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 const MAX_LENGTH: usize = 64;
-const ARCHETYPE_PREFIX: &str = "squad-archetype-";
+pub(crate) const ARCHETYPE_PREFIX: &str = "squad-archetype-";
 
 /// A team's name, known to be safe as a folder, a branch and a command-line argument.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,10 +1,14 @@
 //! The real program, on real repositories, with shell scripts as agents.
 //!
-//! A test whose name starts with `case_N` covers that case of `docs/failure-cases.md`.
+//! A test whose name starts with `case_N` covers the guarantee of that number in `docs/safety.md`.
 
+mod aggregation;
+mod authoring;
 mod bad_files;
+mod compatibility;
 mod conflicts;
 mod hooks;
+mod installing;
 mod launching;
 mod migration;
 mod monitoring;
@@ -16,4 +20,5 @@ mod signals;
 mod snapshots;
 mod states;
 mod support;
+mod upgrading;
 mod worktrees;

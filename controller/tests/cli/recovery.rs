@@ -56,7 +56,7 @@ fn the_host_checks_each_proposal() {
         teams.as_array().unwrap().iter().map(|team| each(&team["actions"], "outcome").concat()).collect::<Vec<_>>()
     };
     assert_eq!(outcomes(), ["applied", "applied", "applied", "skipped", "failed", "failed", "failed"]);
-    assert_eq!(outcomes()[..3], ["skipped", "applied", ""]);
+    assert_eq!(outcomes()[..3], ["skipped", "applied", "skipped"]);
     assert_eq!(each(&repo.json("signals t0")["inbox"], "body"), ["hello"]);
     assert_has(repo.ok("history t1"), &["escalated", "help"]);
     assert_eq!(repo.team("t2")["status"], "paused");

@@ -6,12 +6,14 @@ use super::{Git, Repository};
 use crate::adapters::files::{self, MEGABYTE};
 use crate::error::Result;
 
+const FILE: &str = "info/exclude";
+const LIMIT: u64 = 16 * MEGABYTE;
 const HEADING: &str = "# metasquad";
 
 /// Adds the missing `patterns` to `info/exclude`, which all worktrees share.
 pub fn ensure(repository: &Repository, patterns: &[String]) -> Result<()> {
-    let path = repository.common.join("info/exclude");
-    let mut content = files::read(&path, 16 * MEGABYTE)?.unwrap_or_default();
+    let path = repository.common.join(FILE);
+    let mut content = files::read(&path, LIMIT)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&content).into_owned();
     let missing = |wanted: &&str| !text.lines().any(|line| line == *wanted);
     let additions: Vec<&str> =
@@ -26,10 +28,23 @@ pub fn ensure(repository: &Repository, patterns: &[String]) -> Result<()> {
     files::write(&path, content)
 }
 
+/// Takes `patterns` out of `info/exclude` again.
+pub fn withdraw(repository: &Repository, patterns: &[String]) -> Result<()> {
+    let path = repository.common.join(FILE);
+    let Some(content) = files::read(&path, LIMIT)?.filter(|_| !patterns.is_empty()) else { return Ok(()) };
+    let stays = |line: &&[u8]| !patterns.iter().any(|pattern| line.trim_ascii_end() == pattern.as_bytes());
+    files::write(&path, content.split_inclusive(|byte| *byte == b'\n').filter(stays).collect::<Vec<_>>().concat())
+}
+
 /// A pattern for exactly the folder at `relative`.
 pub fn folder_pattern(relative: &Path) -> String {
+    file_pattern(relative) + "/"
+}
+
+/// A pattern for exactly the file at `relative`.
+pub fn file_pattern(relative: &Path) -> String {
     let escape = |letter: char| matches!(letter, '*' | '?' | '[' | '\\').then_some('\\').into_iter().chain([letter]);
-    format!("/{}/", relative.to_string_lossy().chars().flat_map(escape).collect::<String>())
+    format!("/{}", relative.to_string_lossy().chars().flat_map(escape).collect::<String>())
 }
 
 /// Exclusions do not apply to tracked files. This makes one worktree overlook changes to those under `paths`.

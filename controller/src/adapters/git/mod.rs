@@ -3,6 +3,7 @@
 
 mod command;
 pub mod exclude;
+pub mod fetch;
 pub mod history;
 pub mod repository;
 pub mod snapshot;

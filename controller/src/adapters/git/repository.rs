@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use git2::{ErrorCode, RepositoryOpenFlags};
 
 use super::Git;
+use crate::adapters::files;
 use crate::error::{Context, Error, Result};
 
 /// A repository, by its main checkout.
@@ -73,6 +74,19 @@ impl Repository {
 
     pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
         self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    /// The file at `path` in the commit that `revision` names, if it holds at most `limit` bytes.
+    pub fn file_at(&self, revision: &str, path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+        let repository = self.open()?;
+        let Some(commit) = commit(&repository, revision)? else { return Ok(None) };
+        let entry = match commit.tree().and_then(|tree| tree.get_path(path)) {
+            Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
+            entry => entry.at("read", path)?,
+        };
+        let (size, _) = repository.odb().and_then(|objects| objects.read_header(entry.id())).at("read", path)?;
+        files::within_limit(size as u64, limit).at("read", path)?;
+        Ok(Some(repository.find_blob(entry.id()).at("read", path)?.content().to_owned()))
     }
 
     pub fn rename_branch(&self, from: &str, to: &str) -> Result<()> {

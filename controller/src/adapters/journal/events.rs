@@ -28,6 +28,7 @@ pub enum EventKind {
     Refusal,
     Approved,
     Accepted,
+    Upgraded,
     Launched,
     RunEnded,
     Signal,

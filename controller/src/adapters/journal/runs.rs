@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Tables, time};
 use crate::error::Result;
@@ -12,7 +12,7 @@ const COLUMNS: &str =
     "runs.id, runs.team, marker, run_type, command, agent, queued_at, started_at, ended_at, exit_code, ending";
 
 /// How far a run has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum RunState {
@@ -73,6 +73,25 @@ pub struct Run {
     pub(crate) command: String,
     #[serde(skip)]
     pub(crate) marker: String,
+}
+
+impl Run {
+    /// A run that no journal knows, for a test scenario.
+    pub(crate) fn staged(state: RunState, exit_code: Option<i32>, started_at: Timestamp, ended_at: Timestamp) -> Self {
+        Self {
+            id: 0,
+            team: String::new(),
+            state,
+            run_type: String::new(),
+            agent: None,
+            queued_at: started_at,
+            started_at: Some(started_at),
+            ended_at: (!state.is_live()).then_some(ended_at),
+            exit_code,
+            command: String::new(),
+            marker: String::new(),
+        }
+    }
 }
 
 pub struct NewRun<'a> {

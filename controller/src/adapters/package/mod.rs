@@ -1,17 +1,22 @@
 //! An archetype's files, whether they are embedded in the binary or lie in a folder.
 
+mod installed;
 mod source;
 
 use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
-pub use self::source::{PackageFile, Source};
+pub use self::installed::{Installed, Origin, Shelf};
+pub use self::source::{PackageFile, Source, content_hash, scaffold_files, write_files};
 use crate::error::{Error, Result};
 use crate::formats::manifest::{self, Manifest};
 use crate::rules::lifecycle::Lifecycle;
 use crate::rules::name::{check_name, short_archetype_name};
 
 pub const TEAM: &str = "team";
+pub const META_SKILLS: &str = "meta/skills";
+pub const META_AGENTS: &str = "meta/agents";
+pub const META_COMMANDS: &str = "meta/commands";
 const TEAM_MANIFEST: &str = "team/archetype.json";
 pub const DEFAULT_COMPONENT: &str = "meta/archetype.wasm";
 
@@ -62,6 +67,23 @@ impl Package {
         let paths = parts.map(|part| part.as_deref().or(shared).filter(|path| path.ends_with(".wasm")));
         paths.iter().flatten().try_for_each(|path| inside(path).map(drop))?;
         Ok(paths)
+    }
+
+    /// All that an installation keeps, by path. Sources, scenarios and build output stay behind.
+    pub fn contents(&self) -> Result<Vec<PackageFile>> {
+        let mut contents = Vec::new();
+        for folder in [TEAM, META_SKILLS, META_AGENTS, META_COMMANDS] {
+            contents.extend(self.source.files(folder)?.into_iter().map(|file| file.under(folder)));
+        }
+        let skills = self.manifest.monitoring.skills.iter().map(String::as_str);
+        for path in self.component_paths()?.into_iter().flatten().chain(skills).chain([manifest::FILE]) {
+            let relative = inside(path)?;
+            if !contents.iter().any(|file| file.path.starts_with(&relative)) {
+                contents.extend(self.source.read(path)?.map(|bytes| PackageFile::plain(relative, bytes)));
+            }
+        }
+        contents.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(contents)
     }
 
     pub fn component(&self, path: &str) -> Result<Cow<'static, [u8]>> {

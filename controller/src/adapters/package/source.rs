@@ -5,9 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::workspace::Workspace;
 use crate::error::{Context, Error, Result};
 
 static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/archetypes.rs"));
+static SCAFFOLD: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/scaffold.rs"));
 
 const FILE_LIMIT: u64 = 32 * MEGABYTE;
 const FOLDER_LIMIT: u64 = 128 * MEGABYTE;
@@ -20,12 +22,60 @@ pub enum Source {
 }
 
 /// A file of a package, or an empty folder.
+#[derive(Clone)]
 pub struct PackageFile {
     /// From the folder that was listed.
     pub path: PathBuf,
     /// None for an empty folder.
     pub bytes: Option<Cow<'static, [u8]>>,
     pub executable: bool,
+}
+
+impl PackageFile {
+    pub fn plain(path: impl Into<PathBuf>, bytes: impl Into<Cow<'static, [u8]>>) -> Self {
+        Self { path: path.into(), bytes: Some(bytes.into()), executable: false }
+    }
+
+    fn embedded(path: &Path, bytes: &'static [u8]) -> Self {
+        Self { executable: bytes.starts_with(b"#!/"), ..Self::plain(path, bytes) }
+    }
+
+    /// The same file at `path`.
+    pub fn at(&self, path: PathBuf) -> Self {
+        Self { path, ..self.clone() }
+    }
+
+    pub fn under(self, folder: &str) -> Self {
+        Self { path: Path::new(folder).join(self.path), ..self }
+    }
+
+    pub fn write_in(&self, folder: &Workspace) -> Result<()> {
+        match &self.bytes {
+            Some(bytes) => folder.write_with_mode(&self.path, bytes, if self.executable { 0o777 } else { 0o666 }),
+            None => folder.create_folder(&self.path),
+        }
+    }
+}
+
+/// Creates `folder` with these files in it.
+pub fn write_files(folder: &Path, files: &[PackageFile]) -> Result<Workspace> {
+    std::fs::create_dir_all(folder).at("create", folder)?;
+    let opened = Workspace::open(folder)?.ok_or_else(|| Error::failed(format!("{} has gone", folder.display())))?;
+    files.iter().try_for_each(|file| file.write_in(&opened))?;
+    Ok(opened)
+}
+
+/// Covers each file's path and bytes. Modes and empty folders differ between copies of one package, so they do not count.
+pub fn content_hash(files: &[PackageFile]) -> String {
+    let parts =
+        files.iter().filter_map(|file| Some([file.path.as_os_str().as_encoded_bytes(), file.bytes.as_deref()?]));
+    files::digest(parts.flatten())
+}
+
+/// The templates of a new archetype, with a copy of the SDK.
+pub fn scaffold_files() -> impl Iterator<Item = PackageFile> {
+    // Cargo packages no folder that holds a Cargo.toml, so such files carry this ending here.
+    SCAFFOLD.iter().map(|(path, bytes)| PackageFile::embedded(path.trim_end_matches(".in").as_ref(), bytes))
 }
 
 impl Source {
@@ -65,14 +115,9 @@ impl Source {
     /// Everything below `folder`, by path. A missing folder has nothing.
     pub fn files(&self, folder: &str) -> Result<Vec<PackageFile>> {
         match self {
-            Self::BuiltIn(name) => {
-                let file = |(path, bytes): (&Path, &'static [u8])| PackageFile {
-                    path: path.to_owned(),
-                    executable: bytes.starts_with(b"#!"),
-                    bytes: Some(bytes.into()),
-                };
-                Ok(embedded(&Path::new(name).join(folder)).map(file).collect())
-            }
+            Self::BuiltIn(name) => Ok(embedded(&Path::new(name).join(folder))
+                .map(|(path, bytes)| PackageFile::embedded(path, bytes))
+                .collect()),
             Self::Folder(root) if root.join(folder).is_dir() => walk(root, &root.join(folder)),
             Self::Folder(_) => Ok(Vec::new()),
         }

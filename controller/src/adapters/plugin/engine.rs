@@ -66,9 +66,8 @@ impl Host {
         let key = files::digest([wasm, &settings.finish().to_le_bytes()]);
         let path = self.cache.as_ref().map(|cache| cache.join("components").join(key).with_extension("cwasm"));
         // SAFETY: the cache is the user's own, is only ever replaced by rename, and holds only what we serialised.
-        if let Some(cached) =
-            path.as_ref().and_then(|path| unsafe { Component::deserialize_file(&self.engine, path) }.ok())
-        {
+        let load = |path: &PathBuf| unsafe { Component::deserialize_file(&self.engine, path) }.ok();
+        if let Some(cached) = path.as_ref().and_then(load) {
             return Ok(cached);
         }
         let component = Component::from_binary(&self.engine, wasm)?;

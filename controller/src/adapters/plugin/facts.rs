@@ -56,8 +56,4 @@ pub trait TeamFacts: Send + Sync {
     fn git(&self) -> Result<Option<GitFacts>>;
     fn base_conflicts(&self) -> Result<Vec<String>>;
     fn conflicts(&self) -> Result<Vec<Conflict>>;
-
-    fn modified_at(&self, _path: &str, on_disk: Timestamp) -> Timestamp {
-        on_disk
-    }
 }

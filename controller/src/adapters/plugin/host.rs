@@ -46,10 +46,12 @@ fn text<T>(result: crate::Result<T>) -> Result<Result<T, String>> {
     Ok(result.map_err(|error| error.to_string()))
 }
 
-impl Guest {
-    fn file_info(&self, path: &str, entry: Entry) -> wit::FileInfo {
-        let modified_at = self.facts.modified_at(path, entry.modified).as_millisecond();
-        wit::FileInfo { name: entry.name, is_dir: entry.is_dir, size: entry.size, modified_at }
+fn file_info(entry: Entry) -> wit::FileInfo {
+    wit::FileInfo {
+        name: entry.name,
+        is_dir: entry.is_dir,
+        size: entry.size,
+        modified_at: entry.modified.as_millisecond(),
     }
 }
 
@@ -174,14 +176,13 @@ impl wit::HostTeam for Guest {
     }
 
     fn stat(&mut self, _: Resource<Team>, path: String) -> Result<Result<Option<wit::FileInfo>, String>> {
-        answer(self.facts.workspace().stat(&path).map(|entry| entry.map(|entry| self.file_info(&path, entry))))
+        answer(self.facts.workspace().stat(&path).map(|entry| entry.map(file_info)))
     }
 
     fn list_files(&mut self, _: Resource<Team>, path: String) -> Result<Result<Vec<wit::FileInfo>, String>> {
         let folder = if path.is_empty() { "." } else { &path };
-        let describe = |entry: Entry| self.file_info(&format!("{folder}/{}", entry.name), entry);
         answer(
-            self.facts.workspace().list(folder, LIST_LIMIT).map(|entries| entries.into_iter().map(describe).collect()),
+            self.facts.workspace().list(folder, LIST_LIMIT).map(|entries| entries.into_iter().map(file_info).collect()),
         )
     }
 

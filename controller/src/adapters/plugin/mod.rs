@@ -11,6 +11,7 @@ pub use self::check::{Plugin, Verdict};
 pub use self::component::Component;
 pub use self::engine::Host;
 pub use self::facts::{Conflict, GitFacts, Standing, TeamFacts};
+pub use self::validate::SchemaCache;
 
 mod bindings {
     wasmtime::component::bindgen!({

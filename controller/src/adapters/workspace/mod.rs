@@ -117,12 +117,42 @@ impl Workspace {
     pub fn write_with_mode(&self, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         let draft = path.with_file_name(format!(".{}{}", uuid::Uuid::new_v4().simple(), paths::DRAFT_SUFFIX));
         let replace = || {
-            path.parent().map_or(Ok(()), |folder| self.dir.create_dir_all(folder))?;
-            self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true).mode(mode))?.write_all(bytes)?;
+            let create = || self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true).mode(mode));
+            self.in_new_folder(path, create)?.write_all(bytes)?;
             self.dir.rename(&draft, &self.dir, path)
         };
         let replaced = replace().inspect_err(|_| drop(self.dir.remove_file(&draft)));
         confined(replaced, "write", path)
+    }
+
+    /// Adds `bytes` to a file's end in one write, so that appends made at the same time do not mix.
+    pub fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let options = OpenOptions::new().append(true).create(true).custom_flags(files::NO_WAIT).clone();
+        confined(self.in_new_folder(path, || self.dir.open_with(path, &options)?.write_all(bytes)), "write", path)
+    }
+
+    pub fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        let moved = self
+            .dir
+            .symlink_metadata(from)
+            .and_then(|_| self.in_new_folder(to, || self.dir.rename(from, &self.dir, to)));
+        confined(moved, "move", from)
+    }
+
+    /// Tries `create`, and if the folder of `path` is missing, makes it and tries again.
+    fn in_new_folder<T>(&self, path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        if_present(create())?
+            .map_or_else(|| self.dir.create_dir_all(path.parent().unwrap_or(path)).and_then(|()| create()), Ok)
+    }
+
+    pub fn remove_folder(&self, path: &Path) -> Result<()> {
+        confined(if_present(self.dir.remove_dir_all(path)), "remove", path).map(drop)
+    }
+
+    /// Removes the folders above `path` that are empty now.
+    pub fn prune_above(&self, path: &Path) {
+        // The first that holds anything ends it.
+        let _ = path.ancestors().skip(1).try_for_each(|folder| self.dir.remove_dir(folder));
     }
 
     pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {

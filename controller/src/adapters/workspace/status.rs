@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{SMALL_FILE, Workspace, paths};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::formats::status::Status;
 use crate::formats::value::pretty;
 
@@ -43,9 +43,8 @@ impl Workspace {
     pub fn set_status_aside(&self, now: Timestamp) -> Result<()> {
         for (place, path) in paths::STATUS.into_iter().enumerate() {
             if self.parse(path, Status::parse).is_err() {
-                self.create_folder(paths::STATE)?;
                 let kept = format!("{}/unreadable-status-{}-{place}", paths::STATE, now.as_millisecond());
-                self.dir.rename(path, &self.dir, kept).at("move", path)?;
+                self.rename(path.as_ref(), kept.as_ref())?;
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! One file for each group of commands: its flags, and how it prints.
 
+mod aggregate;
+mod archetype;
 mod demo;
 mod init;
 mod launch;
@@ -58,6 +60,12 @@ pub(super) enum Command {
     /// Predict merge conflicts between teams, and with their base
     #[command(after_help = "Example:\n  metasquad conflicts")]
     Conflicts,
+    /// Validate teams' deliverables and gather them in the store
+    #[command(after_help = "Example:\n  metasquad aggregate --dry-run")]
+    Aggregate(aggregate::Aggregate),
+    /// List, install and write archetypes
+    #[command(subcommand, after_help = "Example:\n  metasquad archetype show coding")]
+    Archetype(archetype::Archetype),
     /// End a team's run and all its processes
     #[command(after_help = "Example:\n  metasquad stop payments")]
     Stop(upkeep::Named),
@@ -116,6 +124,8 @@ impl Command {
             Self::Logs(command) => command.run(output).map(done),
             Self::History(team) => records::history(team.name(), output).map(done),
             Self::Conflicts => records::conflicts(output),
+            Self::Aggregate(command) => command.run(output),
+            Self::Archetype(command) => command.run(output),
             Self::Stop(team) => upkeep::stop(team.name(), output).map(done),
             Self::Pause(team) => upkeep::pause(team.name(), output).map(done),
             Self::Resume(team) => upkeep::resume(team.name(), output).map(done),

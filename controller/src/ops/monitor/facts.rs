@@ -8,15 +8,13 @@ use serde_json::Value;
 use super::LegacyFields;
 use crate::adapters::files;
 use crate::adapters::plugin::{self, GitFacts, Standing, TeamFacts};
-use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
+use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Error, Result};
 use crate::formats::learning::Learning;
 use crate::formats::registry::Team;
 use crate::formats::signal::{Mailbox, Signal};
-use crate::formats::value::decode;
 use crate::ops::Federation;
 use crate::ops::conflicts::Survey;
-use crate::ops::pins::workspace_manifest;
 use crate::ops::signals::SignalReader;
 use crate::rules::finding::{Issue, Severity, category};
 
@@ -109,9 +107,7 @@ impl TeamFacts for LiveFacts {
 
     fn settings(&self) -> String {
         let catalog = &self.federation.catalog;
-        let archetypes = [catalog.generic().ok(), catalog.of_team(&self.team).ok().flatten()];
-        let defaults =
-            archetypes.iter().flatten().flat_map(|archetype| archetype.package.manifest.settings.clone()).collect();
+        let defaults = catalog.default_settings(catalog.of_team(&self.team).ok().flatten().as_deref());
         Value::from(self.federation.config.settings_for(self.team.name.as_str(), &self.team.archetype, &defaults))
             .to_string()
     }
@@ -160,22 +156,5 @@ impl TeamFacts for LiveFacts {
                 files: conflict.files,
             })
             .collect())
-    }
-}
-
-impl Federation {
-    /// The federation's schema for deliverables, or else the one that the workspace's manifest names.
-    pub(crate) fn deliverable_schema(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let text = |bytes: &[u8]| decode(bytes).map(str::to_owned);
-        if let Some(path) = &self.config.deliverable_schema {
-            return text(&files::read_required(&self.root().join(path), SMALL_FILE)?)
-                .map(Some)
-                .map_err(|error| error.about(path));
-        }
-        let Some(path) = workspace_manifest(workspace)?.deliverable_schema else { return Ok(None) };
-        workspace
-            .parse(&path, text)?
-            .map(Some)
-            .ok_or_else(|| Error::not_found(format!("the deliverable schema {path} does not exist")))
     }
 }

@@ -1,57 +1,12 @@
-//! Putting an archetype's `team/` files and the mission into a new workspace.
-
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
+//! Putting an archetype's files and the mission into a new workspace.
 
 use super::OnboardRequest;
-use crate::adapters::package::{self, Package, PackageFile};
+use crate::adapters::package::Package;
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::Result;
-use crate::formats::manifest::{Role, WorkspaceRecord};
+use crate::formats::manifest::Role;
 use crate::formats::registry::Team;
-use crate::formats::value::{format_time, pretty};
-use crate::ops::Federation;
-
-/// In a folder of ours, this hides the folder from git and touches no rule of the user's.
-const IGNORE_ALL: &str = "*\n";
-
-/// Where a file of `team/` goes besides `.squad/archetype/`, if anywhere.
-pub(crate) fn installed_path(file: &Path) -> Option<PathBuf> {
-    if let Ok(seed) = file.strip_prefix("seed") {
-        return (!seed.as_os_str().is_empty() && !seed.starts_with(".git")).then(|| seed.to_owned());
-    }
-    if let Ok(skill) = file.strip_prefix("skills") {
-        // Agents find a skill only as SKILL.md in a folder of its own.
-        let flat = skill.components().count() == 1;
-        let skill =
-            if flat { Path::new(skill.to_str()?.strip_suffix(".md")?).join("SKILL.md") } else { skill.to_owned() };
-        return Some(Path::new(paths::SKILLS).join(skill));
-    }
-    let in_usual_folder = ["", "hooks", "templates"].iter().any(|folder| file.parent() == Some(Path::new(folder)));
-    let mut known = paths::CLEANUP_HOOKS.iter().chain([&paths::PROMPT]).map(Path::new);
-    known.find(|path| in_usual_folder && path.file_name() == file.file_name()).map(Path::to_owned)
-}
-
-pub(crate) fn put(workspace: &Workspace, path: &Path, file: &PackageFile) -> Result<()> {
-    match &file.bytes {
-        Some(bytes) => workspace.write_with_mode(path, bytes, if file.executable { 0o777 } else { 0o666 }),
-        None => workspace.create_folder(path),
-    }
-}
-
-/// The folder of the skill that `path` belongs to.
-fn skill_folder(path: &Path) -> Option<PathBuf> {
-    Some(Path::new(paths::SKILLS).join(path.strip_prefix(paths::SKILLS).ok()?.components().next()?))
-}
-
-/// A manifest may give a path as the workspace sees it, or as the plugin does.
-fn workspace_path(workspace: &Workspace, named: &str) -> String {
-    let copied = format!("{}/{}", paths::ARCHETYPE, named.strip_prefix("team/").unwrap_or(named));
-    let hook = format!("{}/hooks/{}", paths::ARCHETYPE, named.rsplit('/').next().unwrap_or(named));
-    [named, &copied, &hook].into_iter().find(|path| workspace.has(path)).unwrap_or(named).to_owned()
-}
+use crate::ops::{Federation, supply};
 
 impl Federation {
     /// Nothing that the workspace has already is overwritten, and nothing of `meta/` is copied.
@@ -62,24 +17,11 @@ impl Federation {
         package: &Package,
         request: &OnboardRequest,
     ) -> Result<()> {
-        let files = package.source.files(package::TEAM)?;
-        let installs: Vec<_> = files.iter().filter_map(|file| Some((installed_path(&file.path)?, file))).collect();
-        let skills = installs.iter().filter_map(|(path, _)| skill_folder(path));
-        let new_skills: BTreeSet<_> = skills.filter(|folder| !workspace.has(folder)).collect();
-        for file in &files {
-            put(workspace, &Path::new(paths::ARCHETYPE).join(&file.path), file)?;
-        }
-        for (path, file) in installs {
-            if !workspace.has(&path) && skill_folder(&path).is_none_or(|folder| new_skills.contains(&folder)) {
-                put(workspace, &path, file)?;
-            }
-        }
-        let learnings = (!workspace.has(paths::LEARNINGS_FOLDER)).then(|| PathBuf::from(paths::LEARNINGS_FOLDER));
-        for folder in new_skills.iter().chain(&learnings) {
-            workspace.write(folder.join(".gitignore"), IGNORE_ALL)?;
+        supply::start(workspace, package)?;
+        if !workspace.has(paths::LEARNINGS_FOLDER) {
+            supply::hider(paths::LEARNINGS_FOLDER.as_ref()).write_in(workspace)?;
         }
         [paths::INBOX, paths::OUTBOX].iter().try_for_each(|folder| workspace.create_folder(folder))?;
-        write_record(workspace, package)?;
         if !workspace.has(paths::MISSION) || request.description.is_some() {
             workspace.write(paths::MISSION, self.mission(team, package, request))?;
         }
@@ -108,20 +50,4 @@ impl Federation {
             facts.into_iter().filter_map(|(label, fact)| Some(format!("- {label}: {}\n", fact?))).collect();
         format!("# Team {}\n\n## Mission\n\n{}\n\n## Context\n\n{facts}", team.name, mission.trim())
     }
-}
-
-pub(crate) fn write_record(workspace: &Workspace, package: &Package) -> Result<()> {
-    let manifest = &package.manifest;
-    let [schema, hook] = [&manifest.deliverable_schema, &manifest.cleanup_hook]
-        .map(|named| Some(workspace_path(workspace, named.as_ref()?)));
-    let record = WorkspaceRecord {
-        archetype: &package.name,
-        version: manifest.version.as_deref(),
-        installed_at: format_time(Timestamp::now()),
-        playbook_skill: manifest.playbook_skill.as_deref(),
-        deliverable_schema: schema.as_deref(),
-        cleanup_hook: hook.as_deref(),
-        states: manifest.states.as_ref(),
-    };
-    workspace.write(paths::MANIFEST, pretty(&serde_json::json!(record)))
 }

@@ -228,6 +228,12 @@ impl Federation {
                 archetype.package.name
             ));
         }
+        if team.metadata.archetype_path.is_some() {
+            let hooks = super::supply::hooks(&archetype.package)?;
+            warnings.extend(
+                hooks.iter().map(|hook| format!("a reset or recovery may run {} outside the sandbox", hook.path)),
+            );
+        }
         Ok(Some(Provisioned { plan, warnings }))
     }
 

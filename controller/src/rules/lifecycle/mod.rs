@@ -35,6 +35,12 @@ pub struct State {
     next: Vec<usize>,
 }
 
+impl State {
+    pub(crate) fn is_detour(&self) -> bool {
+        self.detour.is_some()
+    }
+}
+
 /// A state beside the main path. Where it leads depends on where it was entered from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Detour {

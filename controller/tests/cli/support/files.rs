@@ -33,6 +33,11 @@ pub fn backdate(path: impl AsRef<Path>, minutes: u64) {
     fs::File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(minutes * 60)).unwrap();
 }
 
+/// A path in this project's checkout.
+pub fn checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }

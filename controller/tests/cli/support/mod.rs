@@ -16,6 +16,11 @@ pub struct Repo {
     pub root: PathBuf,
 }
 
+/// The end-to-end check names an installed program.
+pub fn binary() -> PathBuf {
+    std::env::var_os("METASQUAD_UNDER_TEST").map_or_else(|| env!("CARGO_BIN_EXE_metasquad").into(), PathBuf::from)
+}
+
 impl Repo {
     /// A repository with no commit and no federation.
     pub fn empty() -> Self {
@@ -74,11 +79,10 @@ impl Repo {
         });
     }
 
-    fn program(&self, program: &str, folder: &Path) -> Command {
-        let binary = Path::new(env!("CARGO_BIN_EXE_metasquad"));
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, folder: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(folder).stdin(Stdio::null());
-        command.env("PATH", format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap()));
+        command.env("PATH", format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap()));
         command.env("HOME", self.home.path()).env("TMPDIR", self.home.path());
         command.env("GIT_CONFIG_GLOBAL", self.home.path().join("gitconfig")).env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("METASQUAD_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
@@ -86,7 +90,7 @@ impl Repo {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_metasquad"), &self.root);
+        let mut command = self.program(binary(), &self.root);
         command.args(arguments);
         command
     }

@@ -1,0 +1,84 @@
+//! Compiling an author's crate into a component.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde_json::{Value, json};
+use wit_component::ComponentEncoder;
+
+use crate::error::{Context, Error, Result};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+/// Names a rustc for components alone, where the usual one lacks the target.
+const RUSTC_VARIABLE: &str = "METASQUAD_WASM_RUSTC";
+const PROFILE: &str = "component";
+/// Components are committed and installed, so size comes first.
+const PROFILE_SETTINGS: [&str; 6] =
+    ["inherits='release'", "opt-level='s'", "lto=true", "codegen-units=1", "panic='abort'", "strip=true"];
+
+/// A rustc that has the wasm target.
+pub struct Toolchain {
+    rustc: OsString,
+    sysroot: PathBuf,
+}
+
+impl Toolchain {
+    /// The one that cargo would use in `folder`.
+    pub fn find(folder: &Path) -> Result<Self> {
+        let rustc = [RUSTC_VARIABLE, "RUSTC"].into_iter().find_map(env::var_os).unwrap_or_else(|| "rustc".into());
+        let query = ["--print", "sysroot", "--print", "target-libdir", "--target", TARGET];
+        let printed = Command::new(&rustc).args(query).current_dir(folder).output().at("run", &rustc);
+        let printed = printed.map_err(|error| error.with_hint("install Rust from https://rustup.rs"))?;
+        if !printed.status.success() {
+            return Err(Error::failed(String::from_utf8_lossy(&printed.stderr).trim()).about(rustc.display()));
+        }
+        match String::from_utf8_lossy(&printed.stdout).lines().collect::<Vec<_>>()[..] {
+            [sysroot, libraries] if Path::new(libraries).is_dir() => Ok(Self { rustc, sysroot: sysroot.into() }),
+            _ => Err(Error::not_found(format!("{} does not have the {TARGET} target", rustc.display())).with_hint(format!(
+                "run `rustup target add {TARGET}`. Without rustup, run `micromamba create -p DIR -c conda-forge rust \
+                 rust-std-{TARGET}` and set {RUSTC_VARIABLE}=DIR/bin/rustc"
+            ))),
+        }
+    }
+
+    /// Builds the crate in `folder`. The compiler's messages go to our stderr.
+    pub fn build(&self, folder: &Path) -> Result<Vec<u8>> {
+        let module = self.compile(folder)?;
+        let bytes = fs::read(&module).at("read", &module)?;
+        let wrapped = ComponentEncoder::default().module(&bytes).and_then(|encoder| encoder.validate(true).encode());
+        wrapped.at("make a component of", &module)
+    }
+
+    fn compile(&self, folder: &Path) -> Result<PathBuf> {
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        cargo.args(["build", "--lib", "--profile", PROFILE, "--target", TARGET]);
+        cargo.args(["--message-format", "json-render-diagnostics"]);
+        for setting in PROFILE_SETTINGS {
+            cargo.arg("--config").arg(format!("profile.{PROFILE}.{setting}"));
+        }
+        cargo.arg("--config").arg(format!("target.{TARGET}.rustflags={}", json!(self.remapping())));
+        let output = cargo.current_dir(folder).env("RUSTC", &self.rustc).stderr(Stdio::inherit()).output();
+        let output = output.doing("run cargo")?;
+        if !output.status.success() {
+            return Err(Error::failed(format!("cargo could not build {}", folder.display())));
+        }
+        let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
+        let files = messages.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
+        let module = files.filter_map(|file| file.as_str().filter(|name| name.ends_with(".wasm")).map(PathBuf::from));
+        module.last().ok_or_else(|| {
+            Error::invalid(format!("{} builds no .wasm file", folder.display()))
+                .with_hint("write crate-type = [\"cdylib\"] under [lib] in its Cargo.toml")
+        })
+    }
+
+    /// Panic messages hold source paths, which would otherwise name the author's folders.
+    fn remapping(&self) -> Vec<String> {
+        let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".cargo")));
+        let registries = home.and_then(|home| fs::read_dir(home.join("registry/src")).ok()).into_iter().flatten();
+        let folders =
+            registries.flatten().map(|entry| (entry.path(), "crates")).chain([(self.sysroot.clone(), "rust")]);
+        folders.map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display())).collect()
+    }
+}

@@ -1,0 +1,17 @@
+//! Getting one commit of another repository.
+
+use std::path::Path;
+
+use super::Git;
+use crate::error::Result;
+
+/// Checks out `revision` of the repository at `url` in the empty `folder`, and returns its commit.
+///
+/// Unlike a shallow clone, this takes a branch, a tag or a commit alike. Submodules are left out.
+pub fn check_out(url: &str, revision: &str, folder: &Path) -> Result<String> {
+    let git = || Git::at(folder).args(["-c", "core.autocrlf=false", "-c", "core.hooksPath=/dev/null"]);
+    git().args(["init", "--quiet", "--template="]).run()?;
+    git().args(["fetch", "--quiet", "--depth=1", "--no-recurse-submodules", "--", url, revision]).run()?;
+    git().args(["checkout", "--quiet", "--no-recurse-submodules", "FETCH_HEAD"]).run()?;
+    git().args(["rev-parse", "HEAD"]).run()
+}

@@ -1,0 +1,82 @@
+//! The store for what a federation gathers and shares.
+
+mod file;
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+pub use self::file::FileStorage;
+use crate::error::Result;
+
+/// What a store knows of a file or folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StorageStat {
+    /// In bytes.
+    pub size: u64,
+    /// When it was last written.
+    pub modified: Timestamp,
+    /// Whether it is a folder.
+    pub is_directory: bool,
+}
+
+impl StorageStat {
+    /// For a provider's answer.
+    pub fn new(size: u64, modified: Timestamp, is_directory: bool) -> Self {
+        Self { size, modified, is_directory }
+    }
+}
+
+/// A tree of UTF-8 text files.
+///
+/// A key is a relative path with forward slashes, and the empty key is the root. A provider refuses any key that
+/// leads outside its root. Whatever writes a file creates the folders above it.
+#[async_trait]
+pub trait StorageProvider: Send + Sync {
+    /// None for a missing file.
+    async fn read(&self, key: &str) -> Result<Option<String>>;
+
+    /// Replaces the file in one step.
+    async fn write(&self, key: &str, content: &str) -> Result<()>;
+
+    /// Adds to the file's end, creating it if need be. Appends made at the same time are all kept.
+    async fn append(&self, key: &str, content: &str) -> Result<()>;
+
+    /// None if nothing is there.
+    async fn stat(&self, key: &str) -> Result<Option<StorageStat>>;
+
+    /// The names directly in a folder, in no promised order. A missing folder has none.
+    async fn list(&self, key: &str) -> Result<Vec<String>>;
+
+    /// Removes a file. A missing one is no error.
+    async fn delete(&self, key: &str) -> Result<()>;
+
+    /// Removes a folder with all that it holds. A missing one is no error.
+    async fn delete_dir(&self, key: &str) -> Result<()>;
+
+    /// Creates a folder. One that exists is no error.
+    async fn mkdir(&self, key: &str) -> Result<()>;
+
+    /// Moves a file or a folder. A missing one is an error.
+    async fn rename(&self, from: &str, to: &str) -> Result<()>;
+
+    /// Copies a file over `to`. A missing one is an error.
+    async fn copy(&self, from: &str, to: &str) -> Result<()>;
+
+    /// Whether a file or folder is there.
+    async fn exists(&self, key: &str) -> Result<bool> {
+        Ok(self.stat(key).await?.is_some())
+    }
+
+    /// False for a file, and if nothing is there.
+    async fn is_directory(&self, key: &str) -> Result<bool> {
+        Ok(self.stat(key).await?.is_some_and(|stat| stat.is_directory))
+    }
+
+    /// Where other programs on this machine can read the file, if they can.
+    fn local_path(&self, _key: &str) -> Option<PathBuf> {
+        None
+    }
+}

@@ -1,0 +1,103 @@
+//! `archetype list` and `show`. Both work outside a federation too.
+
+use clap::{Args, ValueEnum};
+use comfy_table::Color;
+use serde_json::json;
+
+use crate::Origin;
+use crate::cli::commands::here;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, coloured, table};
+use crate::error::{ErrorKind, Result};
+use crate::ops::{ArchetypeInfo, Federation};
+use crate::rules::diagram;
+
+pub(super) const SHORT_HASH: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Drawing {
+    Text,
+    Mermaid,
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// A short name, a full name or a folder
+    name: String,
+    /// How to draw the lifecycle; Mermaid comes alone, ready to paste
+    #[arg(long, default_value = "text")]
+    format: Drawing,
+    /// The same as --format mermaid
+    #[arg(long)]
+    mermaid: bool,
+}
+
+fn federation() -> Result<Option<Federation>> {
+    match here() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+fn describe_origin(info: &ArchetypeInfo) -> String {
+    match &info.origin {
+        Some(Origin::BuiltIn) => "built in".into(),
+        Some(Origin::Folder { path }) => path.display().to_string(),
+        Some(Origin::Git { url, commit, .. }) => format!("{url} at {commit:.SHORT_HASH$}"),
+        None => String::new(),
+    }
+}
+
+pub fn list(output: &Output) -> Result<()> {
+    let archetypes = federation()?.map_or_else(ArchetypeInfo::built_ins, |federation| federation.archetypes())?;
+    output.styled_result(&json!({"archetypes": archetypes}), || {
+        let mut table = table(&["NAME", "VERSION", "TEAMS", "HASH", "FROM", "DESCRIPTION"]);
+        table.add_rows(archetypes.iter().map(|info| {
+            let prefix = if info.data_only { "(data only) " } else { "" };
+            [
+                cell(&info.name),
+                cell(info.version.as_deref().unwrap_or("-")),
+                cell(info.teams.to_string()),
+                cell(format!("{:.SHORT_HASH$}", info.hash)),
+                cell(describe_origin(info)),
+                match &info.problem {
+                    Some(problem) => coloured(problem.with_its_hint(), Color::Red),
+                    None => cell(format!("{prefix}{}", info.description.as_deref().unwrap_or_default())),
+                },
+            ]
+        }));
+        table.column_iter_mut().take(4).for_each(|column| {
+            column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+        });
+        table.trim_fmt()
+    })
+}
+
+impl Show {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let info = federation()?
+            .map_or_else(|| ArchetypeInfo::find(&self.name), |federation| federation.archetype(&self.name))?;
+        let mermaid = diagram::mermaid(&info.lifecycle);
+        let mut document = json!(info);
+        document["mermaid"] = mermaid.as_str().into();
+        output.result(&document, || {
+            if self.mermaid || self.format == Drawing::Mermaid { mermaid } else { describe(&info) }
+        })
+    }
+}
+
+fn describe(info: &ArchetypeInfo) -> String {
+    let list = |items: Vec<String>| items.join(", ");
+    let facts = [
+        ("From", describe_origin(info)),
+        ("Hash", info.hash.clone()),
+        ("Component", if info.data_only { "none; the generic one stands in" } else { "its own" }.into()),
+        ("Roles", list(info.roles.iter().map(|role| role.role.clone()).collect())),
+        ("Hooks", info.hooks.join(", ")),
+        ("Settings", list(info.settings.iter().map(|(key, value)| format!("{key} {value}")).collect())),
+    ];
+    let facts: String =
+        facts.iter().filter(|(_, fact)| !fact.is_empty()).map(|(label, fact)| format!("{label:11}{fact}\n")).collect();
+    let [version, description] = [&info.version, &info.description].map(|text| text.as_deref().unwrap_or_default());
+    format!("{} {version}\n{description}\n\n{}\n{facts}", info.full_name, diagram::text(&info.lifecycle))
+}

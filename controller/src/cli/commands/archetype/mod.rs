@@ -1,0 +1,57 @@
+//! `archetype` and its subcommands.
+
+mod author;
+mod browse;
+mod manage;
+
+use clap::Subcommand;
+
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::error::Result;
+
+#[derive(Subcommand)]
+pub enum Archetype {
+    /// List the built-in and installed archetypes
+    List,
+    /// Describe an archetype and draw its lifecycle
+    Show(browse::Show),
+    /// Install an archetype from a folder or git URL, pinned by its content
+    #[command(
+        after_help = "Examples:\n  metasquad archetype install ./backend\n  metasquad archetype install https://example.com/plugins.git --path backend --ref v1\n  metasquad archetype install coding    # a built-in one's skills, for the meta-squad"
+    )]
+    Install(manage::Fetch),
+    /// Install a new version, and bring its teams along with their own edits kept
+    #[command(
+        after_help = "Examples:\n  metasquad archetype upgrade backend\n  metasquad archetype upgrade backend --ref v2"
+    )]
+    Upgrade(manage::Fetch),
+    /// Uninstall an archetype
+    Remove(manage::Remove),
+    /// Start a new archetype, with a crate, a playbook and scenarios
+    #[command(after_help = "Example:\n  metasquad archetype new docs --states outlining,writing,reviewing")]
+    New(author::New),
+    /// Compile an archetype's component
+    Build(author::Folder),
+    /// Run an archetype's scenarios against its built component
+    Test(author::Folder),
+    /// Check an archetype's manifest, lifecycle, files and exports
+    Check(author::Folder),
+}
+
+impl Archetype {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let done = |()| Exit::Done;
+        match self {
+            Self::List => browse::list(output).map(done),
+            Self::Show(command) => command.run(output).map(done),
+            Self::Install(command) => command.install(output).map(done),
+            Self::Upgrade(command) => command.upgrade(output),
+            Self::Remove(command) => command.run(output).map(done),
+            Self::New(command) => command.run(output).map(done),
+            Self::Build(folder) => folder.build(output).map(done),
+            Self::Test(folder) => folder.test(output),
+            Self::Check(folder) => folder.check(output),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! `scenario.json`: one test case for an archetype's component.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::schema::{Schema, schema};
+use crate::RunState;
+use crate::error::Result;
+use crate::rules::finding::{Action, Issue, Severity};
+
+static SCHEMA: Schema = schema!("scenario");
+
+pub const FILE: &str = "scenario.json";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Scenario {
+    pub state: Option<String>,
+    pub paused: bool,
+    pub minutes_in_state: f64,
+    pub minutes_idle: f64,
+    pub file_minutes_old: BTreeMap<String, f64>,
+    pub run: Option<StagedRun>,
+    pub settings: Map<String, Value>,
+    pub git: Option<StagedGit>,
+    pub expect: Expectation,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StagedRun {
+    pub state: RunState,
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StagedGit {
+    pub commits_ahead: usize,
+    pub commits_behind: usize,
+    pub mid_merge: bool,
+    pub base_conflicts: Vec<String>,
+    pub team_conflicts: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Expectation {
+    issues: Vec<ExpectedIssue>,
+    actions: Option<Vec<String>>,
+    custom: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ExpectedIssue {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    severity: Option<Severity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+}
+
+impl Scenario {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        SCHEMA.read(bytes)
+    }
+}
+
+impl ExpectedIssue {
+    fn matches(&self, issue: &Issue) -> bool {
+        self.code.as_ref().is_none_or(|code| *code == issue.code)
+            && self.category.as_ref().is_none_or(|category| *category == issue.category)
+            && self.severity.is_none_or(|severity| severity == issue.severity)
+            && self.title.as_ref().is_none_or(|part| issue.title.contains(part))
+    }
+}
+
+impl Expectation {
+    /// Each way in which the outcome differs, as a sentence.
+    pub fn differences(&self, issues: &[Issue], actions: &[Action], custom: &Value) -> Vec<String> {
+        let (mut differences, mut partners) = (Vec::new(), vec![None; issues.len()]);
+        for (index, expected) in self.issues.iter().enumerate() {
+            if !self.pair(index, issues, &mut partners, &mut vec![false; issues.len()]) {
+                differences.push(format!("missing issue: {}", json!(expected)));
+            }
+        }
+        let unexpected = issues.iter().zip(partners).filter(|(_, partner)| partner.is_none());
+        differences.extend(unexpected.map(|(issue, _)| format!("unexpected issue: {} ({})", issue.code, issue.title)));
+        let proposed: Vec<_> = actions.iter().map(|action| action.kind.name()).collect();
+        if let Some(expected) = self.actions.as_ref().filter(|expected| **expected != proposed) {
+            differences.push(format!("expected the actions {expected:?}, found {proposed:?}"));
+        }
+        let wrong = self.custom.iter().filter(|(key, value)| custom[key] != **value);
+        differences
+            .extend(wrong.map(|(key, value)| format!("expected custom.{key} to be {value}, found {}", custom[key])));
+        differences
+    }
+
+    /// Finds an issue for one expectation, moving a looser expectation to another issue if that frees one.
+    fn pair(&self, expected: usize, issues: &[Issue], partners: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+        (0..issues.len()).any(|found| {
+            let paired = self.issues[expected].matches(&issues[found])
+                && !std::mem::replace(&mut tried[found], true)
+                && partners[found].is_none_or(|other| self.pair(other, issues, partners, tried));
+            if paired {
+                partners[found] = Some(expected);
+            }
+            paired
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    #[test]
+    fn a_loose_expectation_leaves_an_issue_for_an_exact_one() {
+        let scenario = Scenario::parse(br#"{"expect": {"issues": [{"severity": "high"}, {"code": "a"}]}}"#).unwrap();
+        let issue = |code| Issue::from_error(Severity::High, "any", code, &Error::failed("title"));
+        assert!(scenario.expect.differences(&[issue("a"), issue("b")], &[], &Value::Null).is_empty());
+        assert_eq!(
+            scenario.expect.differences(&[issue("b"), issue("c")], &[], &Value::Null),
+            [r#"missing issue: {"code":"a"}"#, "unexpected issue: c (title)"]
+        );
+    }
+}

@@ -1,0 +1,133 @@
+//! Moving an archetype, and its teams, to a new version.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::install::some_of;
+use super::{ArchetypeSource, Consent, Installation};
+use crate::adapters::journal::{Actor, EventKind, Pins, TeamRecord};
+use crate::adapters::lock::Lock;
+use crate::adapters::package::{self, Origin, Package, PackageFile};
+use crate::adapters::workspace::Workspace;
+use crate::error::{Error, Result};
+use crate::formats::registry::Team;
+use crate::ops::pins::{from_json, manifest_digest, to_json};
+use crate::ops::supply::{Renewal, Supplied};
+use crate::ops::{Failure, Federation, hooks};
+use crate::rules::states::States;
+
+/// What an upgrade did in one workspace.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TeamUpgrade {
+    /// The team.
+    pub name: String,
+    /// Its files, by their paths in the workspace.
+    #[serde(flatten)]
+    pub files: Renewal,
+}
+
+/// What a team's lifecycle will be.
+struct Prospect {
+    /// None for a team that we did not furnish, whose files are all its own.
+    supplied: Option<Supplied>,
+    states_follow: bool,
+    pins: Pins,
+    /// The state that it is in, or paused in, if the lifecycle will lack that.
+    stranded_in: Option<String>,
+}
+
+impl Federation {
+    /// Installs a new version and brings each of its teams along, keeping what they have edited. It changes nothing
+    /// if a team is in a state that the new version lacks. Repeating it finishes an interrupted one.
+    ///
+    /// If the source's location is the name of an installed archetype, that is fetched again from where it came.
+    pub fn upgrade_archetype(&self, source: &ArchetypeSource, consent: Consent<'_>) -> Result<Installation> {
+        let _lock = Lock::wait(&self.layout.archetypes_lock())?;
+        let again = self.shelf().record(&source.location)?.map(|record| source.back_to(&record.origin, &record.name));
+        let candidate = self.candidate(again.as_ref().unwrap_or(source))?;
+        let package = &candidate.fetched.archetype.package;
+        let linked_to = |folder: &Path| matches!(&candidate.fetched.origin, Origin::Folder { path } if path == folder);
+        let mut teams = self.teams_of(&package.name)?;
+        teams.retain(|team| team.metadata.archetype_path.as_deref().is_none_or(linked_to));
+        self.refuse_to_strand(&teams, package)?;
+        let files = package.source.files(package::TEAM)?;
+        let mut installation = self.commit(&candidate, consent)?;
+        let fresh = self.reload()?;
+        for team in &teams {
+            match fresh.upgrade_team(team, package, &files) {
+                Ok(files) => installation.teams.push(TeamUpgrade { name: team.name.to_string(), files }),
+                Err(error) => installation.failures.push(Failure::new(&team.name, error)),
+            }
+        }
+        Ok(installation)
+    }
+
+    fn refuse_to_strand(&self, teams: &[Team], package: &Package) -> Result<()> {
+        // A team that cannot be read is not upgraded either, and is reported then.
+        let stranded = |team: &Team| {
+            let workspace = self.open_workspace(team).ok()?;
+            let record = self.observe(team, &workspace, None).ok()?.record;
+            Some(format!("{} ({})", team.name, self.prospect(&workspace, &record, package).ok()?.stranded_in?))
+        };
+        let stranded: Vec<_> = teams.iter().filter_map(stranded).collect();
+        if stranded.is_empty() { Ok(()) } else { Err(would_strand(&stranded)) }
+    }
+
+    fn prospect(&self, workspace: &Workspace, record: &TeamRecord, package: &Package) -> Result<Prospect> {
+        let supplied = Supplied::read(workspace)?;
+        let follow = supplied.as_ref().map(|supplied| supplied.states_will_follow(workspace, package));
+        let (states_follow, theirs) = (follow.transpose()? == Some(true), package.manifest.states.as_ref());
+        // From the pin and not from the file, so that an upgrade accepts no edit on the operator's behalf.
+        let own = if states_follow { theirs.cloned() } else { from_json(record.pins.own_states.as_deref())? };
+        let states = to_json(States::effective(own.as_ref(), theirs).as_ref());
+        let pins = Pins { own_states: to_json(own.as_ref()), states, ..record.pins.clone() };
+        let lifecycle = self.pinned_lifecycle(&pins)?;
+        let mut occupied = record.position.state.iter().chain(&record.position.origin);
+        let stranded_in = occupied.find(|state| lifecycle.state(state).is_none()).cloned();
+        Ok(Prospect { supplied, states_follow, pins, stranded_in })
+    }
+
+    fn upgrade_team(&self, team: &Team, package: &Package, files: &[PackageFile]) -> Result<Renewal> {
+        let _lock = self.lock_team(team.name.as_str())?;
+        let workspace = self.verify_workspace(team)?.files;
+        // In one transaction, so that no report falls between the check and the new lifecycle.
+        self.journal.write(|tables| {
+            let mut record = self.observe_in(tables, team, &workspace)?.record;
+            let Prospect { supplied, states_follow, mut pins, stranded_in } =
+                self.prospect(&workspace, &record, package)?;
+            if let Some(state) = stranded_in {
+                return Err(would_strand(&[format!("{} ({state})", team.name)]));
+            }
+            let mut renewal = Renewal::default();
+            if let Some(mut supplied) = supplied {
+                renewal = supplied.bring_up_to(&workspace, package, files)?;
+                let offered: Vec<_> = files.iter().map(|file| crate::adapters::files::digest(&file.bytes)).collect();
+                let unedited = |(path, digest): &(String, String)| {
+                    supplied.files.get(Path::new(path)) == Some(digest) && offered.contains(digest)
+                };
+                pins.hooks.extend(hooks::digests(&workspace)?.into_iter().filter(unedited));
+            }
+            if states_follow {
+                pins.manifest_digest = manifest_digest(team, &workspace)?;
+            }
+            if pins.states != record.pins.states || !renewal.written.is_empty() || !renewal.removed.is_empty() {
+                let version = package.manifest.version.as_deref().unwrap_or_default();
+                tables.record(
+                    team,
+                    EventKind::Upgraded,
+                    Actor::Operator,
+                    format!("{} {version}", package.name).trim_end(),
+                )?;
+            }
+            record.pins = pins;
+            tables.save_team(team, &record).map(|()| renewal)
+        })
+    }
+}
+
+fn would_strand(teams: &[String]) -> Error {
+    Error::refused(format!("the new lifecycle would strand teams in a state that it lacks: {}", some_of(teams)))
+        .with_hint("let them move on, or reset them, and upgrade again")
+}
