@@ -60,7 +60,8 @@ pub fn issues(team: &Team, also_waiting: &[&str]) -> Result<Vec<Issue>> {
 
 /// The actions for a shared issue; none for an issue that these rules do not know.
 pub fn remedy(team: &Team, issue: &Issue) -> Vec<Action> {
-    if issue.category == "state-machine" {
+    // Only the operator may decide on an edited lifecycle.
+    if issue.category == "state-machine" && issue.code != "lifecycle-changed" {
         let request = "Report a legal state with `metasquad report --state STATE`.";
         return vec![directive(issue, request)];
     }
@@ -69,7 +70,7 @@ pub fn remedy(team: &Team, issue: &Issue) -> Vec<Action> {
             restart(team, issue, "Carry on from your last finished step. If something blocks you, send an alert.")
         }
         "run-ended" => wake(team),
-        "cannot-start" | "failed" | "alert" | "question" => escalate(issue),
+        "cannot-start" | "failed" | "alert" | "question" | "lifecycle-changed" | "needs-approval" => escalate(issue),
         BrokenFiles::CODE => {
             instruct(team, issue, "Write the file again, in the form that your playbook gives for it.")
         }

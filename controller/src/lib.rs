@@ -18,16 +18,20 @@ mod adapters;
 pub mod cli;
 mod error;
 pub mod formats;
+pub mod mcp;
 mod ops;
 pub mod rules;
 
-pub use adapters::journal::{Event, Run, RunState};
+pub use adapters::journal::{Event, Lockout, Observation, Run, RunState};
 pub use adapters::package::Origin;
+pub use adapters::runner::hook::Dialect;
 pub use adapters::storage::{FileStorage, StorageProvider, StorageStat};
 /// For implementing [`StorageProvider`].
 pub use async_trait::async_trait;
 pub use error::{Error, ErrorKind, Result};
+pub use formats::event::AgentEvent;
 pub use ops::*;
+pub use rules::outcome::RunOutcome;
 pub use rules::prompt::{PromptSource, RunType};
 
 /// Property tests run the same cases every time.

@@ -7,6 +7,10 @@ use anyhow::Result;
 use crate::shell::{self, cargo};
 use crate::toolchain::{self, RUSTC_VARIABLE};
 
+/// The versions that the runners are known to work with.
+const AGENTS: [&str; 4] =
+    ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "@github/copilot@1.0.102", "opencode-ai@1.19.5"];
+
 /// `filters` pick tests by name, as for `cargo test`.
 pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     let rustc = toolchain::wasm_rustc(repository)?;
@@ -15,7 +19,12 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     let prefix = tempfile::tempdir()?;
     let installed = install(repository, prefix.path())?;
 
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path =
+        std::env::join_paths([install_agents(repository)?].into_iter().chain(std::env::split_paths(&inherited)))?;
+
     let mut tests = cargo();
+    tests.env("PATH", path);
     tests.args(["test", "--workspace", "--test", "e2e", "--", "--test-threads=1"]).args(filters);
     if !repository.join("../shared").is_dir() {
         eprintln!("warning: there is no ../shared, so the tests whose names start with shared_ are NOT run");
@@ -24,6 +33,14 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     shell::run(tests.env("METASQUAD_UNDER_TEST", installed).env(RUSTC_VARIABLE, rustc))?;
     // Their scenarios again, now against the components that were just built.
     shell::run(cargo().args(["test", "--workspace", "--test", "cli", "every_shipped_archetype"]))
+}
+
+/// Returns the folder of their programs.
+fn install_agents(repository: &Path) -> Result<PathBuf> {
+    let prefix = repository.join("target/agents");
+    let mut npm = std::process::Command::new("npm");
+    npm.args(["install", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"]).arg(&prefix).args(AGENTS);
+    shell::run(&mut npm).map(|()| prefix.join("node_modules/.bin"))
 }
 
 /// Part of the SDK compiles only for wasm, so clippy on the workspace never sees it.

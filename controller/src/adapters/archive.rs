@@ -51,6 +51,22 @@ pub fn pack(workspace: &Path, trees: &[Tree], archive: &Path) -> Result<()> {
     draft.persist(archive).at("write", archive).map(drop)
 }
 
+/// The regular file at `path` in the archive, if both exist and it holds at most `limit` bytes.
+pub fn read(archive: &Path, path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let find = |file: File| {
+        for entry in tar::Archive::new(file).entries_with_seek()? {
+            let mut entry = entry?;
+            if entry.path()? == path && entry.header().entry_type().is_file() {
+                let mut bytes = Vec::new();
+                super::files::within_limit(entry.size(), limit)?;
+                return io::Read::read_to_end(&mut entry, &mut bytes).map(|_| Some(bytes));
+            }
+        }
+        Ok(None)
+    };
+    super::files::if_present(File::open(archive).and_then(find)).map(Option::flatten).at("read", archive)
+}
+
 pub fn unpack(archive: &Path, workspace: &Path) -> Result<()> {
     let mut reader = tar::Archive::new(io::BufReader::new(File::open(archive).at("read", archive)?));
     reader.set_preserve_permissions(true);

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -84,6 +84,13 @@ pub fn move_folder(from: &Path, to: &Path) -> Result<()> {
 /// Sets a file's time to now, creating it if need be.
 pub fn touch(path: &Path) -> Result<()> {
     fs::write(path, "\n").at("write", path)
+}
+
+/// A file's inode, size and time, by which to notice that it has changed. None if it is missing.
+pub type Stamp = Option<(u64, u64, i64, i64)>;
+
+pub fn stamp(path: &Path) -> Stamp {
+    fs::metadata(path).ok().map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
 }
 
 pub fn modified(path: &Path) -> Option<Timestamp> {

@@ -9,5 +9,7 @@ pub mod lock;
 pub mod package;
 pub mod plugin;
 pub mod process;
+pub mod runner;
 pub mod storage;
+pub mod tail;
 pub mod workspace;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
+use super::files;
 use crate::error::{Context, Error, Result};
 
 /// Every descendant inherits this variable, so it finds those that left their group or lost their parent.
@@ -109,6 +111,57 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
+/// What a command made of its input.
+pub struct Filtered {
+    pub exit_code: i32,
+    pub stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Filtered {
+    /// Why it failed, in its own words if it has any.
+    pub fn complaint(&self) -> String {
+        let said = [&self.stderr, &self.stdout].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
+        let said =
+            said.into_iter().find(|text| !text.is_empty()).map(|text| crate::formats::value::shorten(&text, 2000));
+        said.unwrap_or_else(|| format!("exit code {}", self.exit_code))
+    }
+}
+
+/// Gives `input` to `command`, and ends its process group at `limit`. It searches for no strays, so it is quick.
+pub fn filter(command: &mut Command, input: &[u8], limit: Duration) -> Result<Filtered> {
+    let folder = tempfile::tempdir().doing("create a temporary folder")?;
+    let [stdin, stdout, stderr] = ["in", "out", "err"].map(|name| folder.path().join(name));
+    let mut start = || {
+        std::fs::write(&stdin, input)?;
+        command
+            .stdin(File::open(&stdin)?)
+            .stdout(File::create(&stdout)?)
+            .stderr(File::create(&stderr)?)
+            .process_group(0)
+            .spawn()
+    };
+    let mut child = start().doing("start a command")?;
+    let Some(status) = wait_until(&mut child, limit)? else {
+        let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
+        child.wait().doing("wait for a child process")?;
+        return Err(Error::failed(format!("it took more than {} s", limit.as_secs())));
+    };
+    let read = |path| files::read_required(path, 64 * files::MEGABYTE);
+    Ok(Filtered { exit_code: exit_code(status), stdout: read(&stdout)?, stderr: read(&stderr)? })
+}
+
+fn wait_until(child: &mut std::process::Child, limit: Duration) -> Result<Option<ExitStatus>> {
+    let started = Instant::now();
+    loop {
+        let status = child.try_wait().doing("wait for a child process")?;
+        if status.is_some() || started.elapsed() > limit {
+            return Ok(status);
+        }
+        std::thread::sleep(POLL.min(started.elapsed()));
+    }
+}
+
 pub struct Finished {
     /// None if the time limit ended it.
     pub exit_code: Option<i32>,
@@ -124,14 +177,7 @@ pub fn run_limited(command: &mut Command, limit: Duration) -> Result<Finished> {
     command.stdin(Stdio::null()).stdout(handle()?).stderr(handle()?);
     let mut family = Family::marked(&uuid::Uuid::new_v4().to_string());
     let mut child = family.spawn(command)?;
-    let started = Instant::now();
-    let status = loop {
-        let status = child.try_wait().doing("wait for a child process")?;
-        if status.is_some() || started.elapsed() > limit {
-            break status;
-        }
-        std::thread::sleep(POLL.min(started.elapsed()));
-    };
+    let status = wait_until(&mut child, limit)?;
     family.end(Duration::from_secs(1))?;
     child.wait().doing("wait for a child process")?;
     let mut tail = Vec::new();

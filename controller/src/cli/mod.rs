@@ -1,6 +1,7 @@
 //! The command line: it parses arguments, calls the library and prints the result.
 
 mod commands;
+mod events;
 mod output;
 mod table;
 mod text;
@@ -55,6 +56,9 @@ enum Exit {
 }
 
 impl Exit {
+    /// What agents take for a hook's refusal. So a hook that is called wrongly refuses too.
+    const BLOCKED: Self = Self::Usage;
+
     fn done_if(succeeded: bool) -> Self {
         if succeeded { Self::Done } else { Self::Failed }
     }

@@ -1,16 +1,22 @@
 //! `federate.config.json`: all of a federation's settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::schema::{Schema, schema};
-use crate::error::Result;
+use super::policy::PolicySettings;
+use super::runner::{AgentSettings, BUILT_IN, RunnerSettings};
+use super::schema::{self, Schema};
+use crate::error::{Error, Result};
+use crate::rules::budget::Budgets;
+use crate::rules::cost::Prices;
 use crate::rules::name::short_archetype_name;
+use crate::rules::tier::RoutingRule;
 
-pub(crate) static SCHEMA: Schema = schema!("config");
+pub(crate) static SCHEMA: Schema = schema::schema!("config");
 
 /// The file's name, in the federation's root.
 pub const FILE: &str = "federate.config.json";
@@ -32,8 +38,13 @@ pub struct Config {
     pub deliverable_schema: Option<String>,
     /// A script that imports each gathered deliverable.
     pub import_hook: Option<String>,
-    /// The shell command that starts an agent.
-    pub agent_command: Option<String>,
+    #[serde(flatten)]
+    pub(crate) agent: AgentSettings,
+    pub(crate) runners: BTreeMap<String, RunnerSettings>,
+    /// Which tier and agent a request gets.
+    pub routing: Routing,
+    pub(crate) prices: Prices,
+    pub(crate) budgets: Budgets,
     /// How many agents may run at once. Further runs queue.
     pub max_concurrent_runs: usize,
     stop_grace_seconds: f64,
@@ -44,6 +55,17 @@ pub struct Config {
     pub plugins: PluginLimits,
     archetypes: BTreeMap<String, Overrides>,
     teams: BTreeMap<String, Overrides>,
+}
+
+/// Which tier and agent a request gets.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Routing {
+    /// Tried in order, before any built-in rule.
+    pub rules: Vec<RoutingRule>,
+    /// Whether many runs at work lower a tier.
+    pub lower_tier_under_load: bool,
 }
 
 /// What snapshots leave out.
@@ -71,7 +93,8 @@ pub struct PluginLimits {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Overrides {
-    agent_command: Option<String>,
+    #[serde(flatten)]
+    agent: AgentSettings,
     settings: Map<String, Value>,
 }
 
@@ -84,7 +107,11 @@ impl Default for Config {
             deliverable: "deliverable.json".into(),
             deliverable_schema: None,
             import_hook: None,
-            agent_command: None,
+            agent: AgentSettings::default(),
+            runners: BTreeMap::new(),
+            routing: Routing::default(),
+            prices: Prices::default(),
+            budgets: Budgets::default(),
             max_concurrent_runs: 16,
             stop_grace_seconds: 5.0,
             hook_timeout_seconds: 120.0,
@@ -125,24 +152,74 @@ impl Config {
         Duration::from_secs_f64(self.hook_timeout_seconds)
     }
 
-    /// The team's own agent command, or else the federation's.
-    pub fn agent_command_for(&self, team: &str) -> Option<&str> {
-        self.teams.get(team).and_then(|own| own.agent_command.as_deref()).or(self.agent_command.as_deref())
+    /// The built-in runners and the configured ones.
+    pub fn runner_names(&self) -> Vec<String> {
+        let names: BTreeSet<&str> =
+            BUILT_IN.iter().map(|(name, _)| *name).chain(self.runners.keys().map(String::as_str)).collect();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
+    /// The policy for a team, whose own keys replace the federation's, or with None for the root.
+    pub fn policy_for(&self, team: Option<&str>) -> Result<PolicySettings> {
+        let mut policy = self.agent.policy.clone();
+        policy.extend(team.and_then(|team| self.agent_settings(team)).into_iter().flat_map(|own| own.policy.clone()));
+        serde_json::from_value(policy.into()).map_err(|cause| Error::invalid(cause).about("$.policy").about(FILE))
+    }
+
+    fn of_team(&self, team: &str) -> Option<&Overrides> {
+        self.teams.get(team).or_else(|| Some(self.teams.iter().find(|(name, _)| name.eq_ignore_ascii_case(team))?.1))
+    }
+
+    pub(crate) fn agent_settings(&self, team: &str) -> Option<&AgentSettings> {
+        self.of_team(team).map(|own| &own.agent)
+    }
+
+    /// Whether any runner or agent command applies to the team.
+    pub(crate) fn has_agent(&self, team: &str) -> bool {
+        self.agent_settings(team)
+            .into_iter()
+            .chain([&self.agent])
+            .any(|level| level.runner.is_some() || level.agent_command.is_some())
     }
 
     /// A component's settings: `defaults`, under those for the archetype, under those for the team.
+    ///
+    /// One that is misspelled, or of another type than its default, is left out and returned as a problem.
     pub(crate) fn settings_for(
         &self,
         team: &str,
         archetype: &str,
         defaults: &Map<String, Value>,
-    ) -> Map<String, Value> {
+    ) -> (Map<String, Value>, Vec<Error>) {
         let short = short_archetype_name(archetype);
-        let for_archetype = self.archetypes.iter().find(|(name, _)| short_archetype_name(name) == short);
-        let mut settings = defaults.clone();
-        for overrides in for_archetype.map(|(_, overrides)| overrides).into_iter().chain(self.teams.get(team)) {
-            settings.extend(overrides.settings.clone());
+        let for_archetype =
+            self.archetypes.iter().find(|(name, _)| short_archetype_name(name).eq_ignore_ascii_case(short));
+        let levels =
+            [("archetypes", short, for_archetype.map(|(_, overrides)| overrides)), ("teams", team, self.of_team(team))];
+        let (mut settings, mut problems) = (defaults.clone(), Vec::new());
+        for (group, name, overrides) in levels {
+            for (key, value) in overrides.iter().flat_map(|overrides| &overrides.settings) {
+                let problem = |why: &str| {
+                    Error::invalid(format!("{FILE}: $.{group}.{name}.settings.{key}: {why}, so it is not applied"))
+                };
+                match (defaults.get(key), schema::resembled(key, defaults.keys())) {
+                    (Some(default), _) if !default.is_null() && discriminant(default) != discriminant(value) => {
+                        problems.push(
+                            problem("it is of the wrong type").with_hint(format!("write a value such as {default}")),
+                        );
+                    }
+                    (None, Some(meant)) => {
+                        problems.push(problem("there is no such setting").with_hint(format!("write {meant}")))
+                    }
+                    _ => drop(settings.insert(key.clone(), value.clone())),
+                }
+            }
         }
-        settings
+        (settings, problems)
+    }
+
+    /// The names under `archetypes` and under `teams`.
+    pub(crate) fn overridden(&self) -> [impl Iterator<Item = &String>; 2] {
+        [self.archetypes.keys(), self.teams.keys()]
     }
 }

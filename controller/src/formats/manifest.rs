@@ -74,6 +74,10 @@ impl Manifest {
         SCHEMA.read(bytes)
     }
 
+    pub(crate) fn slips(bytes: &[u8]) -> Vec<String> {
+        SCHEMA.slips(bytes)
+    }
+
     /// The whole file, for a rewrite that keeps the keys that we do not know.
     pub(crate) fn document(bytes: &[u8]) -> Result<Map<String, Value>> {
         SCHEMA.read(bytes)

@@ -2,11 +2,15 @@
 
 pub(crate) mod aggregation;
 pub mod config;
+pub(crate) mod event;
 pub mod learning;
 pub mod manifest;
+pub mod policy;
 pub mod registry;
+pub mod runner;
 pub(crate) mod scenario;
 pub(crate) mod schema;
 pub mod signal;
+pub(crate) mod squad;
 pub mod status;
 pub(crate) mod value;

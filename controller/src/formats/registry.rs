@@ -19,8 +19,9 @@ static ENTRY_SCHEMA: Schema = schema!("registry-entry");
 pub const FILE: &str = ".squad/teams.json";
 
 /// Where a team's workspace is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 #[non_exhaustive]
 pub enum Placement {
     /// A git worktree on its own branch.
@@ -80,6 +81,9 @@ pub(crate) struct Metadata {
     pub branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_branch: Option<String>,
+    /// The commit that its branch started at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_commit: Option<String>,
     /// The folder of an archetype that was named by its path and not installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archetype_path: Option<PathBuf>,
@@ -177,6 +181,14 @@ impl Registry {
             self.entries().push(serde_json::to_value(team).map_err(|cause| Error::invalid(cause).about(&team.name))?);
         }
         Ok(())
+    }
+
+    /// Has the team find its archetype by name from now on.
+    pub fn unlink_archetype(&mut self, name: &TeamName) {
+        let named = self.entries().iter_mut().filter(|entry| entry["domain"] == name.as_str());
+        named
+            .filter_map(|entry| entry.get_mut("metadata")?.as_object_mut())
+            .for_each(|metadata| drop(metadata.shift_remove("archetypePath")));
     }
 
     /// Changes the entry that [`Self::into_teams`] gives for `name`.

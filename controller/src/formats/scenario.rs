@@ -67,7 +67,8 @@ struct ExpectedIssue {
 
 impl Scenario {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        SCHEMA.read(bytes)
+        // A misspelled expectation would make a test that cannot fail.
+        SCHEMA.slips(bytes).first().map_or_else(|| SCHEMA.read(bytes), |slip| Err(crate::Error::invalid(slip)))
     }
 }
 

@@ -45,6 +45,15 @@ impl Schema {
         Ok(document)
     }
 
+    /// A sentence for each unknown key in the file that looks like a slip for a known one.
+    pub fn slips(&self, bytes: &[u8]) -> Vec<String> {
+        let (mut found, document) = (Vec::new(), self.parse(bytes).unwrap_or_default());
+        if let Some((schema, _)) = self.compiled.get() {
+            find_slips(&document, schema, schema, "$", &mut found);
+        }
+        found
+    }
+
     /// Respells keys and words that differ from the schema's only in case, then validates. `root` starts each path.
     pub fn check(&self, document: &mut Value, root: &str) -> Result<()> {
         let (schema, validator) = self.compiled.get_or_init(|| {
@@ -100,13 +109,45 @@ fn expectation<'a>(schema: &'a Value, mut pointer: &str) -> Option<&'a str> {
     }
 }
 
+/// The one of `known` that `key` is most likely a slip for.
+pub(crate) fn resembled<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let distance = |name: &&String| strsim::osa_distance(&name.to_lowercase(), &key.to_lowercase());
+    known.filter(|name| key.len() < 100 && distance(name) <= 1 + name.len() / 10).min_by_key(distance)
+}
+
+fn followed<'a>(node: &'a Value, schema: &'a Value) -> &'a Value {
+    node.get("$ref").and_then(Value::as_str).and_then(|reference| schema.pointer(&reference[1..])).unwrap_or(node)
+}
+
+fn find_slips(value: &Value, node: &Value, schema: &Value, path: &str, found: &mut Vec<String>) {
+    let node = followed(node, schema);
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        find_slips(item, &node["items"], schema, &format!("{path}[{index}]"), found);
+    }
+    for (key, child) in value.as_object().into_iter().flatten() {
+        let unused = node["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|known| known.keys())
+            .filter(|name| value.get(name).is_none());
+        match node["properties"].get(key).or(node.get("additionalProperties")) {
+            Some(child_node) => find_slips(child, child_node, schema, &format!("{path}.{key}"), found),
+            None => found
+                .extend(resembled(key, unused).map(|meant| format!("{path}.{key} is ignored: did you mean {meant}?"))),
+        }
+    }
+}
+
 /// Without this, `"State"` or `"max_concurrent_runs"` would pass as an extra key and be ignored.
 fn respell(value: &mut Value, node: &Value, schema: &Value) {
-    let node = match node.get("$ref").and_then(Value::as_str) {
-        Some(reference) => schema.pointer(&reference[1..]).unwrap_or(node),
-        None => node,
-    };
+    let node = followed(node, schema);
     match value {
+        // To a schema, 4.0 is a whole number.
+        Value::Number(number) if number.is_f64() && node["type"].to_string().contains("integer") => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0) {
+                *number = (whole as i64).into();
+            }
+        }
         Value::Object(object) => {
             let known = node.get("properties").and_then(Value::as_object);
             if let Some(known) = known {

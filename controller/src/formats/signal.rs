@@ -77,11 +77,14 @@ impl Signal {
     }
 }
 
-/// A signal that the operator is about to send.
+/// A signal that is about to be sent.
 pub(crate) struct Outgoing<'a> {
     pub id: String,
     pub kind: &'a str,
+    pub from: &'a str,
     pub to: &'a str,
+    /// The body's first line, if None.
+    pub subject: Option<&'a str>,
     pub body: &'a str,
     pub at: Timestamp,
     pub generation: u64,
@@ -97,10 +100,10 @@ impl Outgoing<'_> {
         pretty(&json!({
             "id": self.id,
             "timestamp": format_time(self.at),
-            "from": "meta-squad",
+            "from": self.from,
             "to": self.to,
             "type": self.kind,
-            "subject": shorten(self.body.trim().lines().next().unwrap_or_default(), SUBJECT_LENGTH),
+            "subject": shorten(self.subject.unwrap_or(self.body).trim().lines().next().unwrap_or_default(), SUBJECT_LENGTH),
             "body": self.body,
             "protocol": "v1",
             "generation": self.generation,
@@ -154,7 +157,7 @@ mod tests {
         #[test]
         fn a_sent_signal_reads_back_whole(body in "(?s).*[a-z]", millisecond in 0..4_000_000_000_000i64) {
             let at = Timestamp::from_millisecond(millisecond).unwrap();
-            let sent = Outgoing { id: "x".into(), kind: "directive", to: "a", body: &body, at, generation: 2, run: None };
+            let sent = Outgoing { id: "x".into(), kind: "directive", from: "b", to: "a", subject: None, body: &body, at, generation: 2, run: None };
             let read = Signal::parse(&sent.file_name(), sent.content().as_bytes(), Timestamp::UNIX_EPOCH).unwrap();
             prop_assert_eq!(time_in_file_name(&read.file), Some(at));
             prop_assert_eq!((read.body, read.timestamp, read.generation), (body, at, Some(2)));

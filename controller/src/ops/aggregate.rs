@@ -37,6 +37,8 @@ pub struct AggregateOptions {
 pub struct Gathered {
     /// The team.
     pub name: String,
+    /// Its last accepted state. A deliverable is gathered whether or not the team has finished.
+    pub state: Option<String>,
     /// Its branch.
     pub branch: Option<String>,
     /// That branch's commit.
@@ -73,7 +75,7 @@ impl Federation {
         let mut result = Aggregation::default();
         let teams = if options.names.is_empty() {
             let roster = self.roster()?;
-            result.failures.extend(roster.broken.iter().map(|entry| Failure::new(&entry.name, entry.error.clone())));
+            result.failures.extend(roster.failures());
             roster.teams.clone()
         } else {
             options.names.iter().map(|name| self.team(name)).collect::<Result<_>>()?
@@ -82,6 +84,7 @@ impl Federation {
         block_on(async {
             let mut manifest = AggregationManifest::parse(self.storage.read(aggregation::KEY).await?.as_deref())?;
             let schemas = Arc::default();
+            self.shared_schema()?.map(|schema| schema.check(&schemas)).transpose()?;
             for team in &teams {
                 if let Err(error) = self.gather(team, options, &schemas, &mut result).await {
                     result.failures.push(Failure::new(&team.name, error));
@@ -108,6 +111,7 @@ impl Federation {
             let missing = Error::not_found(format!("it has no {}", self.config.deliverable));
             return if options.names.is_empty() { Ok(()) } else { Err(missing) };
         };
+        deliverable.schema.as_ref().map(|schema| schema.check(schemas)).transpose()?;
         let mut gathered =
             self.inspect(team, &deliverable, schemas).map_err(|error| error.about(&self.config.deliverable))?;
         let mut import = Ok(());
@@ -127,15 +131,17 @@ impl Federation {
         let is_json = ending.eq_ignore_ascii_case("json");
         let document = is_json.then(|| parse_json(deliverable.text.as_bytes())).transpose()?.unwrap_or_default();
         let schema = deliverable.schema.clone().filter(|_| is_json);
-        let violations = schema.map(|schema| schemas.validate(deliverable.text.clone(), schema)).transpose()?;
+        let violations = schema.map(|schema| schemas.validate(deliverable.text.clone(), schema.text)).transpose()?;
         let faults: Vec<_> =
             violations.iter().flatten().map(|found| format!("{}: {}", found.path, found.message)).collect();
         if !faults.is_empty() {
             let advice = format!("`metasquad send {} TEXT` tells the team what to correct", team.name);
             return Err(Error::invalid(faults.join("; ")).with_hint(advice));
         }
+        self.observe_if_possible(team);
         Ok(Gathered {
             name: team.name.to_string(),
+            state: self.journal.read(|tables| tables.team(team))?.map(|record| record.position.state_name().to_owned()),
             branch: team.branch(),
             commit: team.branch().map(|branch| self.repository.branch_tip(&branch)).transpose()?.flatten(),
             collected_at: Timestamp::now(),

@@ -36,11 +36,13 @@ enum Reference {
 pub(crate) struct Archetype {
     pub package: Package,
     plugin: OnceLock<Result<Arc<Plugin>>>,
+    /// The deliverable schema that it brings, once someone has asked.
+    pub schema: OnceLock<Result<Option<super::deliverable::NamedSchema>>>,
 }
 
 impl Archetype {
     pub fn load(source: Source) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { package: Package::load(source)?, plugin: OnceLock::new() }))
+        Ok(Arc::new(Self { package: Package::load(source)?, plugin: OnceLock::new(), schema: OnceLock::new() }))
     }
 
     /// Whether the generic component does all of this archetype's monitoring.
@@ -75,7 +77,9 @@ impl Catalog {
     /// None if the team's archetype is not installed.
     pub fn of_team(&self, team: &Team) -> Result<Option<Arc<Archetype>>> {
         match &team.metadata.archetype_path {
-            Some(folder) => self.in_folder(folder),
+            Some(folder) if folder.is_dir() => self.in_folder(folder),
+            Some(folder) => Err(Error::not_found(format!("its archetype's folder, {}, is gone", folder.display()))
+                .with_hint("put it back, or run `metasquad archetype upgrade` on the folder's new place")),
             None => self.named(&team.archetype),
         }
     }

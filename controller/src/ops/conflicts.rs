@@ -223,7 +223,7 @@ impl Federation {
         let mut result = Conflicts {
             teams_compared: index.branches.len(),
             trial_merges: survey.merges.len(),
-            failures: index.failures.clone(),
+            failures: roster.failures().chain(index.failures.clone()).collect(),
             ..Conflicts::default()
         };
         for (team, conflicts) in readable.iter().zip(found) {

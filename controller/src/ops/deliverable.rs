@@ -1,13 +1,18 @@
 //! Finding a team's deliverable and the schema that it must meet.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::Federation;
 use super::pins::workspace_manifest;
 use super::snapshot::Before;
 use super::supply::find_named;
+use super::{Federation, Snapshot};
+use crate::adapters::archive;
 use crate::adapters::files::{self, MEGABYTE};
-use crate::adapters::package::{self, inside};
+use crate::adapters::package::{self, Package, inside};
+use crate::adapters::plugin::SchemaCache;
 use crate::adapters::workspace::{SMALL_FILE, Workspace};
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
@@ -24,76 +29,115 @@ pub enum GatheredFrom {
     Workspace,
     /// Its branch, since the workspace is gone.
     Branch,
-    /// The snapshot taken when it retired, since it never committed the file.
+    /// The snapshot taken when it retired, since it had not committed the file as it stood.
     Snapshot,
 }
 
 pub(super) struct Deliverable {
     pub text: String,
     pub from: GatheredFrom,
-    pub schema: Option<String>,
+    pub schema: Option<NamedSchema>,
 }
 
-fn text(bytes: &[u8]) -> Result<String> {
-    decode(bytes).map(str::to_owned)
+#[derive(Clone)]
+pub(crate) struct NamedSchema {
+    path: String,
+    pub text: String,
 }
 
-fn missing_schema(path: &str) -> Error {
-    Error::not_found(format!("the deliverable schema {path} does not exist"))
+impl NamedSchema {
+    fn new(path: &str, bytes: Option<&[u8]>) -> Result<Self> {
+        let bytes = bytes.ok_or_else(|| Error::not_found(format!("the deliverable schema {path} does not exist")))?;
+        Ok(Self { path: path.to_owned(), text: decode(bytes).map_err(|error| error.about(path))?.to_owned() })
+    }
+
+    /// So that a broken schema is not blamed on a deliverable.
+    pub fn check(&self, schemas: &Arc<SchemaCache>) -> Result<()> {
+        schemas.validate("null".into(), self.text.clone()).map(drop).map_err(|error| error.about(&self.path))
+    }
 }
 
 /// The schema that the workspace's manifest names.
-pub(super) fn own_schema(workspace: &Workspace) -> Result<Option<String>> {
+pub(super) fn own_schema(workspace: &Workspace) -> Result<Option<NamedSchema>> {
     let Some(path) = workspace_manifest(workspace)?.deliverable_schema else { return Ok(None) };
-    workspace.parse(&path, text)?.map(Some).ok_or_else(|| missing_schema(&path))
+    NamedSchema::new(&path, workspace.read(&path, SMALL_FILE)?.as_ref().map(|content| &*content.bytes)).map(Some)
+}
+
+fn brought_schema(package: &Package) -> Result<Option<NamedSchema>> {
+    let Some(named) = &package.manifest.deliverable_schema else { return Ok(None) };
+    find_named(&package.source.files(package::TEAM)?, named)
+        .map(|(path, file)| NamedSchema::new(&path, file.bytes.as_deref()))
+        .transpose()
 }
 
 impl Federation {
-    /// The federation's schema for deliverables, or else the workspace's.
-    pub(super) fn deliverable_schema(&self, workspace: &Workspace) -> Result<Option<String>> {
-        self.shared_schema()?.map_or_else(|| own_schema(workspace), |schema| Ok(Some(schema)))
+    /// The federation's schema, or else the archetype's own copy, which no agent can loosen, or else the file of the
+    /// repository that the team's manifest names.
+    pub(super) fn deliverable_schema(&self, team: &Team, workspace: Option<&Workspace>) -> Result<Option<NamedSchema>> {
+        // A team that we did not onboard was never given the archetype's.
+        let archetype = self.catalog.of_team(team)?.filter(|_| team.metadata.generation.is_some());
+        let brought = || {
+            archetype.as_ref().map_or(Ok(None), |own| own.schema.get_or_init(|| brought_schema(&own.package)).clone())
+        };
+        if let Some(schema) = self.shared_schema()?.map_or_else(brought, |shared| Ok(Some(shared)))? {
+            return Ok(Some(schema));
+        }
+        match (workspace, archetype.as_ref().and_then(|own| own.package.manifest.deliverable_schema.as_ref())) {
+            (Some(workspace), _) => own_schema(workspace),
+            (None, Some(named)) => {
+                let bytes = self.repository.file_at(
+                    &team.branch().unwrap_or_else(|| "HEAD".into()),
+                    &inside(named)?,
+                    SMALL_FILE,
+                )?;
+                NamedSchema::new(named, bytes.as_deref()).map(Some)
+            }
+            (None, None) => Ok(None),
+        }
     }
 
-    fn shared_schema(&self) -> Result<Option<String>> {
-        let read = |path: &String| {
-            text(&files::read_required(&self.root().join(path), SMALL_FILE)?).map_err(|error| error.about(path))
-        };
+    pub(super) fn shared_schema(&self) -> Result<Option<NamedSchema>> {
+        let read = |path: &String| NamedSchema::new(path, files::read(&self.root().join(path), SMALL_FILE)?.as_deref());
         self.config.deliverable_schema.as_ref().map(read).transpose()
     }
 
-    /// None if the team has none. While a workspace exists it alone counts, since a reset may have removed the file.
+    /// None if the team has none, or only the one that its branch started with, which is another team's.
     pub(super) fn deliverable(&self, team: &Team) -> Result<Option<Deliverable>> {
-        let name = &self.config.deliverable;
-        let (path, text) = (inside(name)?, |bytes: &[u8]| text(bytes).map_err(|error| error.about(name)));
-        if let Some(workspace) = Workspace::open(&team.location)?.filter(|_| team.status != TeamStatus::Retired) {
-            let Some(content) = workspace.read(&path, DELIVERABLE_LIMIT)? else { return Ok(None) };
-            let schema = self.deliverable_schema(&workspace)?;
-            return Ok(Some(Deliverable { text: text(&content.bytes)?, from: GatheredFrom::Workspace, schema }));
-        }
-        let snapshots = self.snapshots(team.name.as_str())?;
-        let last = snapshots
-            .into_iter()
-            .rfind(|last| last.before == Before::Retire.name() && last.generation == team.generation());
-        let branch = team.branch().map(|branch| (GatheredFrom::Branch, format!("refs/heads/{branch}")));
-        for (from, revision) in branch.into_iter().chain(last.map(|last| (GatheredFrom::Snapshot, last.reference))) {
-            if let Some(bytes) = self.repository.file_at(&revision, &path, DELIVERABLE_LIMIT)? {
-                let schema = self
-                    .shared_schema()?
-                    .map_or_else(|| self.archetype_schema(team, &revision), |schema| Ok(Some(schema)))?;
-                return Ok(Some(Deliverable { text: text(&bytes)?, from, schema }));
+        self.refuse_foreign_location(team)?;
+        let (name, path) = (&self.config.deliverable, inside(&self.config.deliverable)?);
+        let workspace = Workspace::open(&team.location)?.filter(|_| team.status != TeamStatus::Retired);
+        let (bytes, from) = match &workspace {
+            Some(workspace) => {
+                (workspace.read(&path, DELIVERABLE_LIMIT)?.map(|content| content.bytes), GatheredFrom::Workspace)
             }
-        }
-        Ok(None)
+            None => self.left_behind(team, &path)?,
+        };
+        let at_start = team
+            .metadata
+            .start_commit
+            .as_ref()
+            .filter(|_| bytes.is_some())
+            .map(|start| self.repository.file_at(start, &path, DELIVERABLE_LIMIT));
+        let inherited = at_start.transpose()?.flatten();
+        let Some(bytes) = bytes.filter(|bytes| inherited.as_ref() != Some(bytes)) else { return Ok(None) };
+        let text = decode(&bytes).map_err(|error| error.about(name))?.to_owned();
+        Ok(Some(Deliverable { text, from, schema: self.deliverable_schema(team, workspace.as_ref())? }))
     }
 
-    /// The schema that the team's archetype names: its own file, or else the repository's at `revision`.
-    fn archetype_schema(&self, team: &Team, revision: &str) -> Result<Option<String>> {
-        let Some(archetype) = self.catalog.of_team(team)? else { return Ok(None) };
-        let Some(named) = &archetype.package.manifest.deliverable_schema else { return Ok(None) };
-        let bytes = match find_named(&archetype.package.source.files(package::TEAM)?, named) {
-            Some((_, file)) => file.bytes.as_deref().map(<[u8]>::to_vec),
-            None => self.repository.file_at(revision, &inside(named)?, SMALL_FILE)?,
+    /// The workspace as it was at retirement has the last word, unless the branch has moved since.
+    fn left_behind(&self, team: &Team, path: &Path) -> Result<(Option<Vec<u8>>, GatheredFrom)> {
+        let read = |revision: &str| self.repository.file_at(revision, path, DELIVERABLE_LIMIT);
+        let tip = team.branch().map(|branch| self.repository.branch_tip(&branch)).transpose()?.flatten();
+        let committed = tip.as_deref().map(read).transpose()?.flatten();
+        let is_last =
+            |snapshot: &Snapshot| snapshot.before == Before::Retire.name() && snapshot.generation == team.generation();
+        let last = self.snapshots(team.name.as_str())?.into_iter().rfind(is_last);
+        let Some(last) = last.filter(|last| team.status == TeamStatus::Retired && (tip.is_none() || last.head == tip))
+        else {
+            return Ok((committed, GatheredFrom::Branch));
         };
-        text(&bytes.ok_or_else(|| missing_schema(named))?).map(Some).map_err(|error| error.about(named))
+        let ignored = || archive::read(&self.layout.snapshot_archive(&team.name, &last.id), path, DELIVERABLE_LIMIT);
+        let saved = read(&last.reference)?.map_or_else(ignored, |bytes| Ok(Some(bytes)))?;
+        Ok(if saved == committed { (saved, GatheredFrom::Branch) } else { (saved, GatheredFrom::Snapshot) })
     }
 }

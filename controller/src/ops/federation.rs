@@ -29,6 +29,8 @@ pub(super) const CONFIG_LIMIT: u64 = 16 * MEGABYTE;
 pub struct Federation {
     pub(super) repository: Arc<Repository>,
     pub(super) config: Arc<Config>,
+    /// Of the file that `config` was read from.
+    pub(super) config_stamp: files::Stamp,
     pub(super) layout: Arc<Layout>,
     pub(super) journal: Arc<Journal>,
     pub(super) catalog: Arc<Catalog>,
@@ -82,6 +84,7 @@ impl Federation {
     }
 
     pub(super) fn open(repository: Repository) -> Result<Self> {
+        let config_stamp = files::stamp(&repository.root.join(config::FILE));
         let saved = files::read(&repository.root.join(config::FILE), CONFIG_LIMIT)?;
         let config = saved
             .map(|bytes| Config::parse(&bytes))
@@ -95,6 +98,7 @@ impl Federation {
             storage: Arc::new(FileStorage::new(repository.root.join(store::FOLDER))),
             repository: Arc::new(repository),
             config: Arc::new(config),
+            config_stamp,
             layout: Arc::new(layout),
             lifecycles: Arc::default(),
             roster: Arc::default(),

@@ -90,7 +90,8 @@ impl Federation {
     /// The caller holds the team's lock and has taken a snapshot.
     pub(super) fn run_hook(&self, team: &Team, path: &str, actor: Actor) -> Result<HookRun> {
         let (program, arguments) = interpreter(path);
-        let mut command = self.command_in_workspace(team, program);
+        let mut command = Command::new(program);
+        self.put_in_workspace(team, &mut command);
         self.run_as_hook(command.args(arguments).arg(team.location.join(path)), team, path, actor)
     }
 

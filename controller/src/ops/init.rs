@@ -24,6 +24,10 @@ pub struct InitOptions {
     pub federation_name: Option<String>,
     /// The shell command that starts an agent.
     pub agent_command: Option<String>,
+    /// The runner of every team that names none.
+    pub runner: Option<String>,
+    /// `runners.copilot.command`.
+    pub copilot_command: Option<String>,
     /// `telemetry.enabled`.
     pub telemetry: Option<bool>,
     /// `telemetry.endpoint`.
@@ -82,6 +86,8 @@ impl Federation {
         for (keys, value) in [
             (&["description"][..], text(&options.description)),
             (&["federationName"], text(&options.federation_name)),
+            (&["runner"], text(&options.runner)),
+            (&["runners", "copilot", "command"], text(&options.copilot_command)),
             (&["agentCommand"], text(&options.agent_command)),
             (&["telemetry", "enabled"], options.telemetry.map(Value::from)),
             (&["telemetry", "endpoint"], text(&options.telemetry_endpoint)),
@@ -89,6 +95,16 @@ impl Federation {
             if let Some(value) = value {
                 *keys.iter().fold(&mut settings, |object, key| &mut object[key]) = value;
             }
+        }
+        if let Some(unknown) = options.runner.as_ref().filter(|name| !self.config.runner_names().contains(name)) {
+            return Err(Error::not_found(format!("there is no runner {unknown:?}"))
+                .with_hint(format!("name one of {}", self.config.runner_names().join(", "))));
+        }
+        // A runner would win over the command that is being set.
+        if let Some(settings) =
+            settings.as_object_mut().filter(|_| options.agent_command.is_some() && options.runner.is_none())
+        {
+            settings.shift_remove("runner");
         }
         config::SCHEMA.check(&mut settings, "$").map_err(|error| error.about(config::FILE))?;
         let changed = saved.as_ref() != Some(&settings);

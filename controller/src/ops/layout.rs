@@ -11,6 +11,24 @@ impl Layout {
         Self(common_git_dir.join("metasquad"))
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn root_cast_lock(&self) -> PathBuf {
+        self.0.join("locks/cast")
+    }
+
+    /// Guards a team's histories and decisions.
+    pub fn memory_lock(&self, team: &TeamName) -> PathBuf {
+        self.0.join(format!("locks/teams/{team}.memory"))
+    }
+
+    /// Replaced whenever any run's usage grows, so that the others look at the budgets again.
+    pub fn spending_bell(&self) -> PathBuf {
+        self.0.join("spending-changed")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.db")
     }
@@ -84,6 +102,24 @@ pub(crate) struct RunFiles(PathBuf);
 impl RunFiles {
     pub fn prompt(&self) -> PathBuf {
         self.0.join("prompt.md")
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// The policy, for the run's hooks.
+    pub fn guard(&self) -> PathBuf {
+        self.0.join("guard.json")
+    }
+
+    pub fn events(&self) -> PathBuf {
+        self.0.join("events.jsonl")
+    }
+
+    /// The stderr of an agent whose stdout is a protocol.
+    pub fn errors(&self) -> PathBuf {
+        self.0.join("errors.log")
     }
 
     pub fn output(&self) -> PathBuf {

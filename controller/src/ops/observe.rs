@@ -57,6 +57,13 @@ impl Observed {
         }
     }
 
+    pub fn request_for_approval(&self, team: &Team) -> Option<Issue> {
+        let state = self.record.requested.as_ref()?;
+        let waiting = crate::Error::refused(format!("It asks for approval to enter {state}"));
+        let waiting = waiting.with_hint(format!("`metasquad approve {} '{state}'` gives it", team.name));
+        Some(Issue::from_error(Severity::Medium, category::APPROVAL, "needs-approval", &waiting))
+    }
+
     fn judge(&mut self, arrival: Arrival) -> Option<News> {
         let state = &self.file.as_ref().ok()?.as_ref()?.status.state;
         match self.lifecycle.advance(&self.record.position, state, arrival) {

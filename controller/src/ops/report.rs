@@ -88,6 +88,12 @@ impl Federation {
                 Err(refusal) => {
                     let (to, detail) = (shorten(&report.state, 200), shorten(&format!("reported: {refusal}"), 500));
                     tables.record_move(&team, EventKind::Refusal, Actor::Agent, (&from, &to), &detail)?;
+                    let gated = observed.lifecycle.advance(&observed.record.position, &report.state, Arrival::Reported);
+                    if gated.is_err_and(|refusal| refusal.needs_approval) {
+                        observed.record.requested =
+                            observed.lifecycle.state(&report.state).map(|state| state.name.clone());
+                        tables.save_team(&team, &observed.record)?;
+                    }
                     Ok(Err(refusal))
                 }
             }
@@ -104,6 +110,7 @@ impl Federation {
             let gated = gated
                 .ok_or_else(|| Error::refused(format!("team {name} has no state '{state}' that needs approval")))?;
             record.position.approved.push(gated.name.clone());
+            record.requested.take_if(|requested| *requested == gated.name);
             tables.save_team(&team, &record)?;
             tables.record(&team, EventKind::Approved, Actor::Operator, &gated.name)?;
             self.observe_in(tables, &team, &workspace).map(drop)

@@ -58,6 +58,16 @@ impl Federation {
         if team.status == TeamStatus::Retired {
             self.set_status(&team, TeamStatus::Active)?;
         }
+        let pins = self.journal.read(|tables| tables.team(&team))?.map(|record| record.pins);
+        if pins
+            .zip(self.open_workspace(&team).ok())
+            .is_some_and(|(pins, workspace)| super::pins::drift(&team, &workspace, &pins).is_some())
+        {
+            restored.warnings.push(format!(
+                "the snapshot has another lifecycle than the one in force: `metasquad accept {name}` goes back to it, and \
+                 `metasquad archetype upgrade` brings its files up to date"
+            ));
+        }
         let detail = snapshot.map_or_else(|| "from its branch and archetype".into(), |snapshot| snapshot.id);
         self.journal.write(|tables| tables.record(&team, EventKind::Restored, Actor::Operator, &detail))?;
         Ok(restored)

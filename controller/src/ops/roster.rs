@@ -1,14 +1,13 @@
 //! Reading and changing the registry of teams.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
 use super::Federation;
-use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::files::{self, MEGABYTE, Stamp};
 use crate::adapters::lock::Lock;
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::{self, BrokenEntry, Registry, Team, TeamStatus};
@@ -21,9 +20,6 @@ pub(crate) struct Roster {
     pub broken: Vec<BrokenEntry>,
     by_folded_name: HashMap<String, usize>,
 }
-
-/// Inode, size and time of the file that a roster was read from.
-type Stamp = Option<(u64, u64, i64, i64)>;
 
 /// Spares an operation on many teams from parsing the registry once for each.
 #[derive(Default)]
@@ -41,6 +37,11 @@ impl Roster {
         self.teams.iter().filter(|team| team.status != TeamStatus::Retired)
     }
 
+    /// For an operation on all teams, which cannot tell whether it has passed over one of these.
+    pub fn failures(&self) -> impl Iterator<Item = super::Failure> {
+        self.broken.iter().map(|entry| super::Failure::new(&entry.name, entry.error.clone()))
+    }
+
     pub fn broken_entry(&self, name: &str) -> Option<&BrokenEntry> {
         self.broken.iter().find(|entry| entry.name == name)
     }
@@ -48,8 +49,7 @@ impl Roster {
 
 impl Federation {
     pub(super) fn roster(&self) -> Result<Arc<Roster>> {
-        let metadata = std::fs::metadata(self.root().join(registry::FILE)).ok();
-        let stamp = metadata.map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()));
+        let stamp = files::stamp(&self.root().join(registry::FILE));
         let mut cached = self.roster.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, roster)) = cached.as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(Arc::clone(roster));
@@ -110,7 +110,9 @@ impl Federation {
 
     /// Waits until no other operation is changing the team. The caller then reads the team again.
     pub(super) fn lock_team(&self, name: &str) -> Result<Lock> {
-        Lock::wait(&self.layout.team_lock(&self.team(name)?.name))
+        let team = self.team(name)?;
+        self.refuse_foreign_location(&team)?;
+        Lock::wait(&self.layout.team_lock(&team.name))
     }
 
     /// The team in whose workspace `folder` lies.

@@ -12,6 +12,20 @@ use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::formats::signal::{Mailbox, Outgoing, Signal};
 use crate::formats::value::shorten;
+use crate::rules::policy::ToolCall;
+
+const OPERATOR: &str = "meta-squad";
+
+/// What a team may send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+#[allow(missing_docs, reason = "with docs, the schema would be a union that some models refuse")]
+pub enum SignalKind {
+    Report,
+    Question,
+    Alert,
+}
 
 /// A team's signals, oldest first.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -82,14 +96,41 @@ impl Federation {
     }
 
     pub(super) fn send_as(&self, team: &Team, text: &str, actor: Actor) -> Result<Signal> {
+        self.post(team, ("directive", None, text), actor)
+    }
+
+    /// Puts a signal from the team in its outbox. A question counts against `policy.maxAskUserPerSession`.
+    pub fn send_from(&self, name: &str, kind: SignalKind, subject: Option<&str>, text: &str) -> Result<Signal> {
+        let team = self.live_team(name)?;
+        if kind == SignalKind::Question {
+            let run = self.latest_run(&team)?.unwrap_or_default();
+            let session = run.session.unwrap_or_else(|| format!("run {}", run.id));
+            let asking = ToolCall {
+                agent: run.agent.unwrap_or_default(),
+                session,
+                ..ToolCall::new("ask_user", serde_json::json!({"question": text}))
+            };
+            self.guard(Some(&team))?.enforce(&asking).map_or(Ok(()), |block| Err(Error::refused(block.reason)))?;
+        }
+        self.post(&team, (["report", "question", "alert"][kind as usize], subject, text), Actor::Agent)
+    }
+
+    /// An agent's signal goes to the outbox, and anyone else's to the inbox.
+    fn post(&self, team: &Team, (kind, subject, text): (&str, Option<&str>, &str), actor: Actor) -> Result<Signal> {
         if text.trim().is_empty() {
-            return Err(Error::usage("the directive is empty"));
+            return Err(Error::usage(format!("the {kind} is empty")));
         }
         let workspace = self.verify_workspace(team)?.files;
+        let (mailbox, from, to) = match actor {
+            Actor::Agent => (Mailbox::Outbox, team.name.as_str(), OPERATOR),
+            _ => (Mailbox::Inbox, OPERATOR, team.name.as_str()),
+        };
         let outgoing = Outgoing {
             id: uuid::Uuid::new_v4().to_string(),
-            kind: "directive",
-            to: team.name.as_str(),
+            kind,
+            from,
+            to,
+            subject,
             body: text,
             at: Timestamp::now(),
             generation: team.generation(),
@@ -97,11 +138,11 @@ impl Federation {
         };
         let content = outgoing.content();
         if content.len() as u64 > SMALL_FILE {
-            return Err(Error::refused("the directive is over the limit of 1 MB")
+            return Err(Error::refused(format!("the {kind} is over the limit of 1 MB"))
                 .with_hint("put the text in a file, and send its path"));
         }
         self.exclude_our_files([])?;
-        workspace.deliver(&outgoing)?;
+        workspace.deliver(mailbox, &outgoing)?;
         self.journal.write(|tables| tables.record(team, EventKind::Signal, actor, &shorten(text, 200)))?;
         Signal::parse(&outgoing.file_name(), content.as_bytes(), outgoing.at)
     }

@@ -1,10 +1,11 @@
 //! Making sure that a workspace is the team's own before anything runs or is written in it.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::Federation;
 use crate::adapters::git::worktree::Worktree;
-use crate::adapters::git::{self, exclude};
+use crate::adapters::git::{self, Repository, exclude};
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::formats::registry::{self, Placement, Team};
 pub(super) const WORKTREES_FOLDER: &str = ".worktrees";
 pub(super) const DIRECTORIES_FOLDER: &str = ".squad-teams";
 
-pub(super) const TEAM_VARIABLE: &str = "METASQUAD_TEAM";
+pub(crate) const TEAM_VARIABLE: &str = "METASQUAD_TEAM";
 pub(super) const GENERATION_VARIABLE: &str = "METASQUAD_GENERATION";
 
 /// A workspace that has been checked against git.
@@ -32,6 +33,7 @@ fn missing(team: &Team, why: &str) -> Error {
 impl Federation {
     /// Quick enough for every team on every check.
     pub(super) fn open_workspace(&self, team: &Team) -> Result<Workspace> {
+        self.refuse_foreign_location(team)?;
         let workspace = Workspace::open(&team.location)?.ok_or_else(|| missing(team, "does not exist"))?;
         if team.placement == Placement::Worktree && !workspace.has(".git") {
             // Git would answer for the main checkout there.
@@ -59,6 +61,39 @@ impl Federation {
             return Err(astray.with_hint(format!("run `git switch {expected}` there")));
         }
         Ok(verified)
+    }
+
+    /// The registry holds absolute paths, so that of a copied repository names the original's workspaces.
+    pub(super) fn refuse_foreign_location(&self, team: &Team) -> Result<()> {
+        if team.location.starts_with(self.root()) {
+            return Ok(());
+        }
+        let real = |path: &Path| path.canonicalize().ok();
+        let twin = self
+            .root()
+            .join(team.location.parent().and_then(Path::file_name).unwrap_or_default())
+            .join(team.name.as_str());
+        let has_twin = twin.join(".squad").is_dir() && real(&twin) != real(&team.location);
+        let owner = match team.placement {
+            Placement::Worktree => Repository::of_checkout(&team.location)
+                .ok()
+                .map(|owner| owner.root)
+                .filter(|root| real(&team.location).as_ref() != Some(root)),
+            Placement::Directory => std::fs::read_to_string(team.location.join(paths::ROOT_POINTER))
+                .ok()
+                .and_then(|root| real(root.trim().as_ref())),
+        };
+        if owner.map_or(!has_twin, |owner| owner == self.root()) {
+            return Ok(());
+        }
+        let foreign = Error::refused(format!(
+            "this repository was moved or copied, and {} is not its workspace",
+            team.location.display()
+        ));
+        Err(foreign.with_hint(format!(
+            "if it was moved, correct each location in {} and run `git worktree repair` on the worktrees; in place of a copy, use a clone",
+            registry::FILE
+        )))
     }
 
     /// A registry edited by hand could otherwise have us reset or remove the main checkout.
@@ -107,10 +142,11 @@ impl Federation {
         Ok(())
     }
 
-    /// A command for an agent or a hook: it runs in the workspace, where git finds no repository but the team's.
-    pub(super) fn command_in_workspace(&self, team: &Team, program: &str) -> Command {
-        let mut command = Command::new(program);
-        git::forget_repository(&mut command)
+    /// Has an agent or a hook run in the workspace, where git finds no repository but the team's.
+    pub(super) fn put_in_workspace(&self, team: &Team, command: &mut Command) {
+        git::forget_repository(command)
+            .env("METASQUAD_DELIVERABLE", &self.config.deliverable)
+            .env("METASQUAD_START_COMMIT", team.metadata.start_commit.as_deref().unwrap_or_default())
             .current_dir(&team.location)
             .env("PWD", &team.location)
             .env("GIT_CEILING_DIRECTORIES", team.location.parent().unwrap_or(&team.location))
@@ -118,6 +154,5 @@ impl Federation {
             .env("METASQUAD_WORKSPACE", &team.location)
             .env(TEAM_VARIABLE, team.name.as_str())
             .env(GENERATION_VARIABLE, team.generation().to_string());
-        command
     }
 }

@@ -15,6 +15,14 @@ pub mod category {
     pub const WORKSPACE: &str = "workspace";
     /// A file that cannot be read as its format.
     pub const BAD_FILE: &str = "bad-file";
+    /// A run that ended in a way that another would too.
+    pub const RUN: &str = "run";
+    /// A write that the policy forbids.
+    pub const POLICY: &str = "policy";
+    /// A budget that is used up.
+    pub const BUDGET: &str = "budget";
+    /// A state that waits for the operator's approval.
+    pub const APPROVAL: &str = "approval";
     /// A team that makes no progress. Components report it.
     pub const STALLED: &str = "stalled";
 }

@@ -1,8 +1,14 @@
 //! Decisions that need no I/O.
 
+pub mod budget;
+pub mod casting;
+pub mod cost;
 pub mod diagram;
 pub mod finding;
 pub mod lifecycle;
 pub mod name;
+pub mod outcome;
+pub mod policy;
 pub(crate) mod prompt;
 pub mod states;
+pub mod tier;

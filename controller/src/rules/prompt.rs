@@ -17,6 +17,8 @@ pub enum RunType {
     Refresh,
     /// The team is reset first.
     Reset,
+    /// An agent answers a message.
+    Chat,
 }
 
 impl RunType {
@@ -26,6 +28,7 @@ impl RunType {
             Self::FirstRun => "first-run",
             Self::Refresh => "refresh",
             Self::Reset => "reset",
+            Self::Chat => "chat",
         }
     }
 }
@@ -51,7 +54,11 @@ pub(crate) const FALLBACK: &str = "You are the team {team}, and this is a {runTy
 
 pub(crate) struct Briefing<'a> {
     pub team: &'a str,
+    pub team_id: &'a str,
     pub run_type: RunType,
+    pub deliverable: &'a str,
+    /// Who the agent is, and what it remembers.
+    pub persona: Option<&'a str>,
     pub playbook: &'a str,
     pub step: Option<&'a str>,
     pub lifecycle: &'a Lifecycle,
@@ -67,11 +74,22 @@ impl Briefing<'_> {
             prompt = prompt
                 .replace("\r\n", "\n")
                 .replace("{team}", self.team)
+                .replace("{{domain}}", self.team)
+                .replace("{domain_id}", self.team_id)
+                .replace("{deliverable}", self.deliverable)
                 .replace("{runType}", self.run_type.name())
                 .replace("{playbookSkill}", self.playbook);
         }
         if let Some(step) = self.step {
             let _ = write!(prompt, "\n\nDo only the step \"{step}\" of the {} skill, then stop.", self.playbook);
+        }
+        prompt.extend(self.persona.map(|persona| format!("\n\n{persona}")));
+        if self.run_type == RunType::Chat {
+            let (team, state) = (self.team, self.position.state_name());
+            return format!(
+                "{prompt}\n\n## This run\n\nThe message at the top is from the operator of the team {team}, which is in `{state}`. \
+                 Answer it, and change files only if it asks you to.\n"
+            );
         }
         let _ = write!(prompt, "\n\n{}\n{}", self.states_section(), self.signals_section());
         prompt
@@ -121,7 +139,9 @@ impl Briefing<'_> {
              To reach the operator, write a new JSON file in .squad/signals/outbox: \
              {{\"type\": \"report\", \"subject\": \"...\", \"body\": \"...\"}}. The type is report, question or alert.\n\n\
              Add what other teams should know to .squad/learnings/log.jsonl, one JSON object a line: \
-             {{\"type\": \"discovery\", \"content\": \"...\", \"confidence\": \"medium\", \"tags\": []}}.\n",
+             {{\"type\": \"discovery\", \"content\": \"...\", \"confidence\": \"medium\", \"tags\": []}}.\n\n\
+             If you have the tools of the metasquad MCP server, prefer them: report_state, read_signals, ack_signal and \
+             send_signal. With squad_decide you record a decision, and with squad_memory what your next run should know.\n",
             self.pending_signals
         )
     }

@@ -92,3 +92,53 @@ async fn a_library_user_chooses_the_store() {
     );
     assert!(!repo.root.join(".squad/aggregation").exists());
 }
+
+#[test]
+fn a_retired_team_gives_its_deliverable_as_it_last_stood() {
+    let repo = Repo::new();
+    for team in ["edited", "ignored", "reset"] {
+        deliver(&repo, team, 1);
+    }
+    repo.sh(
+        "for team in edited reset; do git -C .worktrees/$team add -A; git -C .worktrees/$team commit -qm draft; done
+        echo deliverable.json > .worktrees/ignored/.gitignore; metasquad reset reset",
+    );
+    edit_json(repo.workspace("edited").join("deliverable.json"), |document| {
+        document["items"] = json!([{"id": "a"}, {"id": "b"}])
+    });
+    repo.sh("for team in edited ignored reset; do metasquad retire $team; done");
+    let result = repo.json("aggregate");
+    assert_eq!(
+        json!([each(&result["teams"], "name"), result["teams"][0]["item_count"], result["skipped"]]),
+        json!([["edited", "ignored"], 2, ["reset"]])
+    );
+}
+
+#[test]
+fn a_team_is_credited_with_no_inherited_file_and_cannot_loosen_its_schema() {
+    let repo = Repo::new();
+    repo.commit(&[("deliverable.json", "{\"items\": 3}")]);
+    repo.onboard("idle", "deliverable");
+    let workspace = repo.onboard("sly", "deliverable");
+    write(workspace.join("deliverable.json"), "{\"items\": 4}");
+    write(workspace.join(".squad/archetype/deliverable.schema.json"), "{}");
+    assert_eq!(repo.cli("--json aggregate").fails(&["sly: deliverable.json: $"]).json()["skipped"], json!(["idle"]));
+    write(repo.root.join("torn.json"), "{\"type\":");
+    repo.configure(json!({"deliverableSchema": "torn.json"}));
+    repo.cli("aggregate").fails(&["error: torn.json: the schema is unusable"]);
+}
+
+#[test]
+fn the_configured_deliverable_reaches_the_prompt_and_the_hook_which_spares_the_repositorys_files() {
+    let repo = Repo::new();
+    repo.commit(&[("raw/data.csv", "1")]);
+    repo.configure(json!({"deliverable": "REPORT.md"}));
+    let workspace = repo.onboard("a", "deliverable");
+    assert_has(repo.ok("launch a --dry-run"), &["`REPORT.md`"]);
+    repo.sh_in(
+        &workspace,
+        "echo found > REPORT.md; mkdir raw/deep; echo x > raw/deep/fragment; metasquad aggregate; metasquad reset a",
+    );
+    assert_eq!(read(repo.root.join(".squad/aggregation/collected/a.md")), "found\n");
+    assert_eq!(repo.sh_in(&workspace, "git status --porcelain; ls raw"), "data.csv");
+}

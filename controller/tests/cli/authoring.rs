@@ -106,3 +106,22 @@ fn show_draws_the_lifecycle() {
     );
     repo.cli("archetype show absent").fails(&["no archetype", "coding"]);
 }
+
+#[test]
+fn a_slip_in_a_key_or_a_components_name_does_not_pass_unnoticed() {
+    let repo = Repo::empty();
+    repo.sh(&format!("cp -r '{}' own", checkout("examples/backend-archetype").display()));
+    edit_json(repo.root.join("own/scenarios/healthy/scenario.json"), |case| {
+        case["expect"] = json!({"issues": [], "action": ["reset"]})
+    });
+    assert_has(
+        repo.cli("archetype test own").fails(&[]).stdout,
+        &["$.expect.action is ignored: did you mean actions?"],
+    );
+    edit_json(repo.root.join("own/archetype.json"), |manifest| manifest["states"]["approvals"] = json!(["deploying"]));
+    repo.cli("archetype check own").warns(&["$.states.approvals is ignored: did you mean approval?"]);
+    edit_json(repo.root.join("own/archetype.json"), |manifest| {
+        manifest["monitoring"]["triage"] = "meta/triage.wsm".into()
+    });
+    repo.cli("archetype check own").fails(&["meta/triage.wsm does not exist"]);
+}

@@ -119,3 +119,25 @@ fn a_journal_of_a_later_format_is_refused_untouched() {
     journal.pragma_update(None, "user_version", 99).unwrap();
     repo.cli("monitor").fails(&["format 99", "upgrade metasquad"]);
 }
+
+#[test]
+fn a_bad_threshold_is_named_and_hides_no_issue() {
+    let repo = Repo::with_team("coding");
+    let settings = json!({"reviewMinutes": "4h", "idleMinute": 5});
+    repo.configure(json!({"maxConcurrentRuns": 4.0, "archetypes": {"coding": {"settings": settings}}}));
+    repo.report("a", "implementing testing pr-open");
+    write(repo.workspace("a").join(".squad/pr-status.json"), r#"{"number": 1, "state": "closed"}"#);
+    assert_has(
+        repo.ok("triage"),
+        &["closed", "$.archetypes.coding.settings.reviewMinutes", "such as 60", "write idleMinutes"],
+    );
+}
+
+#[test]
+fn a_command_on_all_teams_names_a_broken_registry_entry() {
+    let repo = Repo::with_team("coding");
+    edit_json(repo.root.join(".squad/teams.json"), |registry| registry["teams"][0]["placementType"] = "wrktree".into());
+    for command in ["conflicts", "aggregate", "archetype upgrade coding", "launch --all"] {
+        repo.cli(command).fails(&["$.teams[0].placementType"]);
+    }
+}

@@ -137,3 +137,14 @@ fn reports_racing_with_checks_are_each_journalled_once() {
     });
     assert_eq!(repo.moves("a"), ["transition implementing", "transition testing"].repeat(15));
 }
+
+#[test]
+fn a_request_that_needs_approval_is_put_to_the_operator() {
+    let repo = Repo::new();
+    let states = json!({"lifecycle": ["building", "deploying"], "terminal": ["done"], "approval": ["deploying"]});
+    let workspace = repo.onboard("a", &repo.archetype("gated", json!({"states": states}), &[]));
+    repo.try_sh_in(&workspace, "metasquad report --state Deploying").fails(&["metasquad approve"]);
+    assert_has(repo.ok("triage"), &["metasquad approve a 'deploying'"]);
+    repo.ok("approve a deploying");
+    repo.ok("monitor --check");
+}

@@ -100,3 +100,20 @@ fn an_upgrade_accepts_no_edited_lifecycle_and_passes_over_a_broken_team() {
     assert_eq!(each(&repo.team("a")["issues"], "code"), ["lifecycle-changed"]);
     repo.report("c", "y");
 }
+
+#[test]
+fn an_upgrade_mends_a_team_whose_folder_moved_or_whose_snapshot_is_older() {
+    let repo = Repo::new();
+    repo.onboard("a", &publish(&repo, &["x"], &[]));
+    repo.sh("mv ../own ../moved");
+    assert_has(repo.ok("triage"), &["is gone", "archetype upgrade"]);
+    repo.ok("archetype upgrade ../moved");
+    repo.ok("monitor --check");
+
+    repo.ok("reset a");
+    repo.run(&["archetype", "upgrade", &publish(&repo, &["y"], &[])]).ok();
+    repo.cli("restore a").warns(&["another lifecycle", "archetype upgrade"]);
+    assert_eq!(each(&repo.team("a")["actions"], "kind"), ["escalate"]);
+    repo.ok("archetype upgrade own");
+    repo.ok("monitor --check");
+}

@@ -178,3 +178,22 @@ fn case_8_listed_ignored_files_are_copied_and_never_committed() {
     assert_eq!(read(workspace.join(".env")), "TOKEN=dummy-three");
     assert_eq!(workspace.join(".env").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn a_copied_or_moved_repository_leaves_the_old_places_alone() {
+    let repo = Repo::with_team("coding");
+    repo.ok("onboard b --archetype coding --placement directory");
+    repo.ok("onboard c --archetype coding --placement directory --path ../teams");
+    repo.ok("onboard d --archetype coding --worktree-dir ../trees");
+    repo.sh("cp -a . ../copy");
+    for team in ["a", "b", "c", "d"] {
+        for verb in ["retire", "restore", "reset", "stop"] {
+            repo.cli(&format!("-C ../copy {verb} {team}")).fails(&["moved or copied"]);
+        }
+    }
+    assert_eq!(each(&repo.json("-C ../copy monitor")["teams"], "health"), ["failed"; 4]);
+    repo.ok("monitor --check");
+    let restored = repo.try_sh_in(&repo.outside(""), "mv repo moved; metasquad -C moved restore a");
+    assert!(!repo.root.exists());
+    restored.fails(&["git worktree repair"]);
+}

@@ -1,5 +1,6 @@
 //! The installed program, with outside programs and real input. `cargo xtask e2e` prepares and runs it.
 
+mod agents;
 mod authoring;
 mod real_input;
 #[allow(dead_code, reason = "the command-line tests use the rest")]

@@ -46,7 +46,7 @@ fn shared_typescript_federation_works_with_no_conversion() {
     ));
     let teams = repo.json("monitor")["teams"].clone();
     assert_eq!(each(&teams, "name"), ["auth-expert", "inventory", "ledger", "payments"]);
-    assert_eq!(each(&teams, "state"), ["ready", "complete", "paused", "complete"]);
+    assert_eq!(each(&teams, "state"), ["ready", "complete", "scanning", "complete"]);
     assert_eq!(each(&teams, "status"), ["active", "active", "paused", "active"]);
     assert_eq!(each(&teams, "component"), ["consultant", "deliverable", "deliverable", "coding"]);
 

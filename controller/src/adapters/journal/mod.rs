@@ -1,8 +1,11 @@
 //! The journal: what happened to each team, who did it and why, in SQLite.
 
 mod events;
+mod policy;
 mod runs;
 mod teams;
+mod telemetry;
+mod usage;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -12,8 +15,11 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row, TransactionBehavior};
 
 pub use self::events::{Actor, Event, EventKind};
-pub use self::runs::{NewRun, Run, RunState};
+pub use self::policy::Lockout;
+pub use self::runs::{Ending, NewRun, Run, RunState};
 pub use self::teams::{Pins, TeamRecord};
+pub use self::telemetry::Observation;
+pub use self::usage::UsageRow;
 use super::lock::Lock;
 use crate::error::{Context, Error, Result};
 

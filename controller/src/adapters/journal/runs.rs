@@ -4,19 +4,22 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Tables, time};
+use super::teams::json_column;
+use super::{Actor, EventKind, Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
+use crate::rules::outcome::RunOutcome;
 
-const COLUMNS: &str =
-    "runs.id, runs.team, marker, run_type, command, agent, queued_at, started_at, ended_at, exit_code, ending";
+const COLUMNS: &str = "runs.id, runs.team, marker, run_type, command, agent, queued_at, started_at, ended_at, exit_code, \
+                       ending, runner, tier, model, session, outcome, detail, resets_at, violations";
 
 /// How far a run has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum RunState {
     /// Waiting for a free slot.
+    #[default]
     Queued,
     /// The agent is at work.
     Running,
@@ -47,7 +50,7 @@ impl RunState {
 }
 
 /// One agent process in one workspace.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Run {
     /// Unique in the federation.
@@ -56,7 +59,7 @@ pub struct Run {
     pub team: String,
     /// How far it has come.
     pub state: RunState,
-    /// `first-run`, `refresh` or `reset`.
+    /// `first-run`, `refresh`, `reset` or `chat`.
     pub run_type: String,
     /// The agent that it was launched as.
     pub agent: Option<String>,
@@ -68,6 +71,22 @@ pub struct Run {
     pub ended_at: Option<Timestamp>,
     /// 128 + N when signal N ended it.
     pub exit_code: Option<i32>,
+    /// The runner's name, or `command` for an agent command.
+    pub runner: String,
+    /// The tier that its work was routed to.
+    pub tier: String,
+    /// The model that was last asked for. None leaves it to the agent.
+    pub model: Option<String>,
+    /// The agent's own id for the conversation.
+    pub session: Option<String>,
+    /// How it turned out, once it has ended.
+    pub outcome: Option<RunOutcome>,
+    /// What went wrong, in the agent's words or ours.
+    pub detail: Option<String>,
+    /// When its usage limit lifts, if the agent said.
+    pub resets_at: Option<Timestamp>,
+    /// The files that it changed against the policy.
+    pub violations: Vec<String>,
     /// It may hold a secret, so it is not shown.
     #[serde(skip)]
     pub(crate) command: String,
@@ -78,26 +97,56 @@ pub struct Run {
 impl Run {
     /// A run that no journal knows, for a test scenario.
     pub(crate) fn staged(state: RunState, exit_code: Option<i32>, started_at: Timestamp, ended_at: Timestamp) -> Self {
-        Self {
-            id: 0,
-            team: String::new(),
-            state,
-            run_type: String::new(),
-            agent: None,
-            queued_at: started_at,
-            started_at: Some(started_at),
-            ended_at: (!state.is_live()).then_some(ended_at),
-            exit_code,
-            command: String::new(),
-            marker: String::new(),
+        let (queued_at, ended_at) = (started_at, (!state.is_live()).then_some(ended_at));
+        Self { state, queued_at, started_at: Some(started_at), ended_at, exit_code, ..Self::default() }
+    }
+
+    /// Whether it ended in a way that a script should take for a failure. Leaving work to do is none.
+    pub fn went_wrong(&self) -> bool {
+        let fine = matches!(self.outcome, None | Some(RunOutcome::Done | RunOutcome::Unfinished | RunOutcome::Failed));
+        !fine || self.exit_code.is_some_and(|code| code != 0) || !self.violations.is_empty()
+    }
+}
+
+impl std::fmt::Display for Run {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.state, self.exit_code) {
+            (RunState::Exited, Some(code)) => write!(formatter, "run {} exited with code {code}", self.id)?,
+            (state, _) => write!(formatter, "run {} is {}", self.id, state.name())?,
         }
+        let remarks = [
+            self.outcome
+                .filter(|outcome| *outcome != RunOutcome::Stopped)
+                .map(|outcome| format!(" ({})", outcome.name())),
+            self.detail.as_ref().map(|detail| format!(": {detail}")),
+        ];
+        formatter.write_str(&remarks.into_iter().flatten().collect::<String>())
     }
 }
 
 pub struct NewRun<'a> {
     pub run_type: &'a str,
+    pub runner: &'a str,
     pub command: &'a str,
     pub agent: Option<&'a str>,
+    pub tier: &'a str,
+}
+
+/// How a run ended.
+#[derive(Clone)]
+pub struct Ending {
+    pub state: RunState,
+    pub outcome: RunOutcome,
+    pub exit_code: Option<i32>,
+    pub detail: Option<String>,
+    pub resets_at: Option<Timestamp>,
+    pub violations: Vec<String>,
+}
+
+impl Ending {
+    pub fn new(state: RunState, outcome: RunOutcome) -> Self {
+        Self { state, outcome, exit_code: None, detail: None, resets_at: None, violations: Vec::new() }
+    }
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Run> {
@@ -121,6 +170,14 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Run> {
         ended_at: row.get::<_, Option<i64>>(8)?.map(time),
         exit_code: row.get(9)?,
         state,
+        runner: row.get(11)?,
+        tier: row.get(12)?,
+        model: row.get(13)?,
+        session: row.get(14)?,
+        outcome: row.get::<_, Option<String>>(15)?.and_then(|name| serde_json::from_value(name.into()).ok()),
+        detail: row.get(16)?,
+        resets_at: row.get::<_, Option<i64>>(17)?.map(time),
+        violations: json_column(row, 18)?,
     })
 }
 
@@ -128,8 +185,19 @@ impl Tables<'_> {
     pub fn add_run(&self, team: &Team, run: &NewRun<'_>) -> Result<i64> {
         let (marker, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now().as_millisecond());
         self.execute(
-            "INSERT INTO runs (team, generation, marker, run_type, command, agent, queued_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![team.name.as_str(), team.generation() as i64, marker, run.run_type, run.command, run.agent, now],
+            "INSERT INTO runs (team, generation, marker, run_type, runner, command, agent, tier, queued_at) \
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                team.name.as_str(),
+                team.generation() as i64,
+                marker,
+                run.run_type,
+                run.runner,
+                run.command,
+                run.agent,
+                run.tier,
+                now
+            ],
         )?;
         Ok(self.0.last_insert_rowid())
     }
@@ -138,11 +206,47 @@ impl Tables<'_> {
         self.execute("UPDATE runs SET started_at = ? WHERE id = ?", [Timestamp::now().as_millisecond(), id])
     }
 
-    pub fn end_run(&self, id: i64, ending: RunState, exit_code: Option<i32>) -> Result<()> {
+    pub fn set_model(&self, id: i64, model: Option<&str>) -> Result<()> {
+        self.execute("UPDATE runs SET model = ? WHERE id = ?", params![model, id])
+    }
+
+    pub fn set_session(&self, id: i64, session: Option<&str>) -> Result<()> {
+        self.execute("UPDATE runs SET session = ? WHERE id = ?", params![session, id])
+    }
+
+    pub fn end_run(&self, id: i64, ending: &Ending) -> Result<()> {
+        let Ending { state, outcome, exit_code, detail, .. } = ending;
+        let (now, resets_at) = (Timestamp::now().as_millisecond(), ending.resets_at.map(Timestamp::as_millisecond));
         self.execute(
-            "UPDATE runs SET ended_at = ?, ending = ?, exit_code = ? WHERE id = ? AND ending IS NULL",
-            params![Timestamp::now().as_millisecond(), ending.name(), exit_code, id],
+            "UPDATE runs SET ended_at = ?, ending = ?, exit_code = ?, outcome = ?, detail = ?, resets_at = ?, violations = ? \
+             WHERE id = ? AND ending IS NULL",
+            params![now, state.name(), exit_code, outcome.name(), detail, resets_at, serde_json::json!(ending.violations).to_string(), id],
         )
+    }
+
+    /// The conversation that this agent last had through this runner, unless a reset or a restore has come since.
+    pub fn last_session(&self, team: &Team, runner: &str, agent: Option<&str>) -> Result<Option<String>> {
+        let sql = "SELECT session FROM runs WHERE team = ?1 AND generation = ?2 AND runner = ?3 AND agent IS ?4 AND session IS NOT NULL \
+            AND launch_event > (SELECT coalesce(max(id), 0) FROM events WHERE team = ?1 AND kind IN ('reset', 'restored')) \
+            ORDER BY id DESC LIMIT 1";
+        Ok(self
+            .query(sql, params![team.name.as_str(), team.generation() as i64, runner, agent], |row| row.get(0))?
+            .pop())
+    }
+
+    pub fn record_launch(&self, team: &Team, actor: Actor, id: i64, run_type: &str) -> Result<()> {
+        self.record(team, EventKind::Launched, actor, &format!("run {id}, {run_type}"))?;
+        self.execute("UPDATE runs SET launch_event = ? WHERE id = ?", [self.0.last_insert_rowid(), id])
+    }
+
+    /// Whether the team has changed state since the run was launched.
+    pub fn has_moved_in(&self, team: &Team, id: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM events WHERE team = ? AND kind = 'transition' AND id > (SELECT launch_event FROM runs WHERE id = ?) LIMIT 1";
+        Ok(!self.query(sql, params![team.name.as_str(), id], |_| Ok(()))?.is_empty())
+    }
+
+    pub fn running_count(&self) -> Result<usize> {
+        Ok(self.query("SELECT 1 FROM runs WHERE started_at IS NOT NULL AND ending IS NULL", [], |_| Ok(()))?.len())
     }
 
     pub fn run(&self, id: i64) -> Result<Option<Run>> {

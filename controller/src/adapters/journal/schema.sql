@@ -14,7 +14,8 @@ CREATE TABLE teams (
     approved        TEXT NOT NULL,    -- JSON list
     entered_at      INTEGER NOT NULL,
     refused         TEXT,             -- the illegal state last journalled
-    last_run        INTEGER
+    last_run        INTEGER,
+    requested       TEXT              -- the state that it has asked to enter, and needs approval for
 ) WITHOUT ROWID;
 
 -- Onboardings that have begun and are not in the registry yet.
@@ -37,18 +38,27 @@ CREATE TABLE events (
 CREATE INDEX events_by_team ON events (team);
 
 CREATE TABLE runs (
-    id         INTEGER PRIMARY KEY AUTOINCREMENT,
-    team       TEXT NOT NULL,
-    generation INTEGER NOT NULL,
-    marker     TEXT NOT NULL,
-    run_type   TEXT NOT NULL,
-    command    TEXT NOT NULL,
-    agent      TEXT,
-    queued_at  INTEGER NOT NULL,
-    started_at INTEGER,
-    ended_at   INTEGER,
-    exit_code  INTEGER,
-    ending     TEXT                   -- exited, stopped or lost
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    team         TEXT NOT NULL,
+    generation   INTEGER NOT NULL,
+    launch_event INTEGER,
+    marker       TEXT NOT NULL,
+    run_type     TEXT NOT NULL,
+    runner       TEXT NOT NULL,
+    command      TEXT NOT NULL,
+    agent        TEXT,
+    tier         TEXT NOT NULL,
+    model        TEXT,
+    session      TEXT,
+    queued_at    INTEGER NOT NULL,
+    started_at   INTEGER,
+    ended_at     INTEGER,
+    exit_code    INTEGER,
+    ending       TEXT,                -- exited, stopped or lost
+    outcome      TEXT,
+    detail       TEXT,
+    resets_at    INTEGER,
+    violations   TEXT NOT NULL DEFAULT '[]'
 );
 CREATE INDEX runs_by_team ON runs (team);
 
@@ -59,3 +69,47 @@ CREATE TABLE retired_signals (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (team, fingerprint)
 ) WITHOUT ROWID;
+
+-- Each run's total for each model.
+CREATE TABLE usage (
+    run         INTEGER NOT NULL,
+    model       TEXT NOT NULL,
+    at          INTEGER NOT NULL,     -- when it last grew
+    input       INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    cache_read  INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cost_usd    REAL,                 -- as the agent reported it
+    PRIMARY KEY (run, model)
+) WITHOUT ROWID;
+
+-- The budget warnings that have been given.
+CREATE TABLE budget_alerts (key TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE lockouts (
+    team  TEXT NOT NULL,              -- empty for every team
+    agent TEXT NOT NULL,
+    path  TEXT NOT NULL,
+    PRIMARY KEY (team, agent, path)
+) WITHOUT ROWID;
+
+-- How often each conversation has asked the operator.
+CREATE TABLE questions (
+    team    TEXT NOT NULL,
+    session TEXT NOT NULL,
+    count   INTEGER NOT NULL,
+    PRIMARY KEY (team, session)
+) WITHOUT ROWID;
+
+CREATE TABLE telemetry (
+    id         INTEGER PRIMARY KEY,
+    team       TEXT NOT NULL,
+    run        INTEGER,
+    at         INTEGER NOT NULL,
+    ended_at   INTEGER,
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    value      TEXT NOT NULL,         -- JSON
+    attributes TEXT NOT NULL          -- JSON
+);
+CREATE INDEX telemetry_by_team ON telemetry (team);

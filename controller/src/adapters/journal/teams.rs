@@ -13,7 +13,7 @@ use crate::formats::registry::Team;
 use crate::rules::lifecycle::Position;
 
 const COLUMNS: &str = "name, generation, team_id, own_states, states, manifest_digest, hooks, \
-                       state, origin, approved, entered_at, refused, last_run";
+                       state, origin, approved, entered_at, refused, last_run, requested";
 
 /// The lifecycle and hooks as they were at onboarding, at first sight, or when the operator last accepted them.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,8 @@ pub struct TeamRecord {
     /// The illegal state last journalled, so that it is journalled once.
     pub refused: Option<String>,
     pub last_run: Option<i64>,
+    /// The state that it has asked to enter, and needs approval for.
+    pub requested: Option<String>,
 }
 
 impl TeamRecord {
@@ -50,6 +52,7 @@ impl TeamRecord {
             entered_at: Timestamp::now(),
             refused: None,
             last_run: None,
+            requested: None,
         }
     }
 
@@ -61,11 +64,11 @@ impl TeamRecord {
     pub fn move_to(&mut self, position: Position, at: Timestamp) {
         self.position = position;
         self.entered_at = at;
-        self.refused = None;
+        (self.refused, self.requested) = (None, None);
     }
 }
 
-fn json_column<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+pub(super) fn json_column<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?)
         .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, cause.into()))
 }
@@ -84,6 +87,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<(String, TeamRecord)> {
         entered_at: time(row.get(10)?),
         refused: row.get(11)?,
         last_run: row.get(12)?,
+        requested: row.get(13)?,
     };
     Ok((row.get(0)?, record))
 }
@@ -102,7 +106,7 @@ impl Tables<'_> {
     pub fn save_team(&self, team: &Team, record: &TeamRecord) -> Result<()> {
         let TeamRecord { pins, position, .. } = record;
         self.execute(
-            &format!("INSERT OR REPLACE INTO teams ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+            &format!("INSERT OR REPLACE INTO teams ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
             params![
                 team.name.as_str(),
                 record.generation as i64,
@@ -117,6 +121,7 @@ impl Tables<'_> {
                 record.entered_at.as_millisecond(),
                 record.refused,
                 record.last_run,
+                record.requested,
             ],
         )
     }

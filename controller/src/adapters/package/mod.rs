@@ -51,6 +51,15 @@ impl Package {
         Ok(Self { source, name, manifest })
     }
 
+    /// A sentence for each key of its manifests that looks misspelled.
+    pub fn slips(&self) -> Vec<String> {
+        let of_file = |path: &str| {
+            let slips = self.source.read(path).ok().flatten().map(|bytes| Manifest::slips(&bytes)).unwrap_or_default();
+            slips.into_iter().map(|slip| format!("{}: {slip}", self.source.locate(path))).collect::<Vec<_>>()
+        };
+        [manifest::FILE, TEAM_MANIFEST].map(of_file).concat()
+    }
+
     pub fn short_name(&self) -> &str {
         short_archetype_name(&self.name)
     }
@@ -64,7 +73,8 @@ impl Package {
         };
         let parts = [&monitoring.collector, &monitoring.triage, &monitoring.recovery];
         // A TypeScript-era manifest names scripts here, which we cannot run.
-        let paths = parts.map(|part| part.as_deref().or(shared).filter(|path| path.ends_with(".wasm")));
+        let is_script = |path: &str| [".ts", ".js", ".mjs"].iter().any(|ending| path.ends_with(ending));
+        let paths = parts.map(|part| part.as_deref().or(shared).filter(|path| !is_script(path)));
         paths.iter().flatten().try_for_each(|path| inside(path).map(drop))?;
         Ok(paths)
     }

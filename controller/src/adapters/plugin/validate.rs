@@ -52,8 +52,10 @@ impl SchemaCache {
         if let Some(validator) = cache().get(&schema) {
             return Ok(Arc::clone(validator));
         }
-        let compiled =
-            parse_json(schema.as_bytes()).and_then(|parsed| jsonschema::validator_for(&parsed).map_err(Error::invalid));
+        let compiled = parse_json(schema.as_bytes()).and_then(|parsed| {
+            let advice = "correct it, and keep all that it refers to in the same file";
+            jsonschema::validator_for(&parsed).map_err(|cause| Error::invalid(cause).with_hint(advice))
+        });
         let validator = Arc::new(compiled.map_err(|error| error.about("the schema is unusable"))?);
         let mut cache = cache();
         if cache.len() >= MOST_SCHEMAS {

@@ -28,10 +28,22 @@ pub const ROOT_POINTER: &str = ".squad/federation-root";
 /// The agent's output under the TypeScript system.
 pub const LEGACY_LOG: &str = "run-output.log";
 
+pub const ROSTER: &str = ".squad/team.md";
+pub const ROUTING: &str = ".squad/routing.md";
+pub const AGENTS: &str = ".squad/agents";
+pub const CASTING: &str = ".squad/casting";
+pub const DECISIONS: &str = ".squad/decisions";
+
 pub(super) const DRAFT_SUFFIX: &str = ".metasquad-draft";
 
 /// Files that change as a team works. They belong to one team and never to a commit.
 pub const RUNTIME: [&str; 4] = [STATUS[0], SIGNALS, ".squad/pr-status.json", STATE];
+
+/// Whether `path` is one that the protocol has a team write, whatever its work is.
+pub fn is_bookkeeping(path: &std::path::Path) -> bool {
+    RUNTIME.iter().chain(&[LEARNINGS_FOLDER, DECISIONS]).any(|own| path.starts_with(own))
+        || (path.starts_with(AGENTS) && path.ends_with("history.md"))
+}
 
 /// Ignore rules for everything that the controller puts in a workspace.
 pub fn excluded() -> Vec<String> {

@@ -72,8 +72,8 @@ impl Workspace {
         Some(files::digest([file.path().as_bytes(), &content.bytes]))
     }
 
-    pub fn deliver(&self, signal: &Outgoing<'_>) -> Result<()> {
-        self.write(format!("{}/{}", paths::INBOX, signal.file_name()), signal.content())
+    pub fn deliver(&self, mailbox: Mailbox, signal: &Outgoing<'_>) -> Result<()> {
+        self.write(format!("{}/{}", folder(mailbox), signal.file_name()), signal.content())
     }
 
     pub fn acknowledge(&self, mailbox: Mailbox, signal: &Signal, at: Timestamp) -> Result<()> {

@@ -52,11 +52,20 @@ fn render(result: &Aggregation, dry_run: bool) -> String {
     if result.teams.is_empty() {
         return summary;
     }
-    let mut table = table(&["TEAM", "FROM", "ITEMS", "SCHEMA", "IMPORTED", "KEY"]);
+    let mut table = table(&["TEAM", "STATE", "FROM", "ITEMS", "SCHEMA", "IMPORTED", "KEY"]);
     table.add_rows(result.teams.iter().map(|team| {
         let (schema, imported) =
             (if team.validated { "met" } else { "none" }, if team.imported { "yes" } else { "no" });
-        [&team.name, &word(team.source), &team.item_count.to_string(), schema, imported, &team.key].map(cell)
+        [
+            &team.name,
+            team.state.as_deref().unwrap_or("-"),
+            &word(team.source),
+            &team.item_count.to_string(),
+            schema,
+            imported,
+            &team.key,
+        ]
+        .map(cell)
     }));
     format!("{}\n\n{summary}", table.trim_fmt())
 }

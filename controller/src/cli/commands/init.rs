@@ -6,9 +6,6 @@ use crate::cli::output::Output;
 use crate::error::Result;
 use crate::ops::{Federation, InitOptions};
 
-/// How the TypeScript system starts Copilot.
-const COPILOT_ARGUMENTS: &str = "-p \"$(cat \"$METASQUAD_PROMPT_FILE\")\" --yolo --no-ask-user --autopilot";
-
 #[derive(Args)]
 pub struct Init {
     /// What the federation is for
@@ -17,11 +14,14 @@ pub struct Init {
     /// Its name [default: the folder's]
     #[arg(long, value_name = "NAME")]
     federation_name: Option<String>,
-    /// The shell command that starts an agent; it gets the prompt on stdin
-    #[arg(long, value_name = "CMD")]
+    /// The agent that teams run: claude, codex, copilot or opencode
+    #[arg(long, value_name = "NAME", alias = "agent")]
+    runner: Option<String>,
+    /// Or any shell command; it gets the prompt on stdin
+    #[arg(long, value_name = "CMD", conflicts_with = "runner")]
     agent_command: Option<String>,
-    /// Use this Copilot CLI as the agent, with its permission prompts turned off
-    #[arg(long, value_name = "CMD", conflicts_with = "agent_command")]
+    /// The runner copilot, started by this command
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["agent_command", "runner"])]
     copilot_command: Option<String>,
     /// Set telemetry.enabled to true
     #[arg(long, overrides_with = "no_telemetry")]
@@ -42,9 +42,9 @@ impl Init {
         let options = InitOptions {
             description: self.description,
             federation_name: self.federation_name,
-            agent_command: self
-                .agent_command
-                .or(self.copilot_command.map(|copilot| format!("{copilot} {COPILOT_ARGUMENTS}"))),
+            agent_command: self.agent_command,
+            runner: self.runner.or(self.copilot_command.as_ref().map(|_| "copilot".into())),
+            copilot_command: self.copilot_command,
             telemetry: (self.telemetry || self.no_telemetry).then_some(self.telemetry),
             telemetry_endpoint: self.telemetry_endpoint,
             dry_run: self.dry_run,

@@ -1,17 +1,18 @@
 //! `launch`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
+use super::agent_flags::AgentFlags;
 use super::here;
 use super::upkeep::describe_reset;
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::text::{count, word};
+use crate::cli::text::{count, one_line, word};
 use crate::error::{Error, Result};
 use crate::ops::{self, Failure, Federation, LaunchOptions, Launched};
-use crate::{Run, RunState};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("which").required(true).args(["names", "teams", "all"])))]
@@ -39,12 +40,6 @@ pub struct Launch {
     /// A file that holds the prompt
     #[arg(long, value_name = "FILE")]
     prompt_file: Option<PathBuf>,
-    /// The name of the agent that does the run
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// Run this under `sh -c` in the workspace, with the prompt on stdin and in $METASQUAD_PROMPT_FILE
-    #[arg(long, value_name = "CMD")]
-    agent_command: Option<String>,
     /// Queue runs beyond this many [default: the setting maxConcurrentRuns]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     max_concurrent: Option<u16>,
@@ -54,6 +49,8 @@ pub struct Launch {
     /// Only print the prompts
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    agent: AgentFlags,
 }
 
 impl Launch {
@@ -66,10 +63,9 @@ impl Launch {
             step: self.step,
             prompt: self.prompt,
             prompt_file: self.prompt_file,
-            agent: self.agent,
-            agent_command: self.agent_command,
             max_concurrent: self.max_concurrent.map(usize::from),
             dry_run: self.dry_run,
+            ..self.agent.options()
         };
         let bar = output.progress("Launching", names.len());
         let progress = |done: usize, total: usize| {
@@ -81,9 +77,13 @@ impl Launch {
         let mut result = federation.launch_all((!self.all).then_some(&names), &options, &progress)?;
         drop(bar);
         output.failures(&result.failures);
+        let mut warnings: BTreeSet<_> = result.teams.iter().flat_map(|team| team.warnings.clone()).collect();
         if self.wait {
             wait(&federation, &mut result, output)?;
+            warnings
+                .extend(federation.budgets()?.iter().filter(|budget| budget.is_noteworthy()).map(ToString::to_string));
         }
+        warnings.iter().for_each(|warning| output.warning(warning));
         if !result.skipped.is_empty() {
             output.note(&format!("left {} alone, paused or running already", count(result.skipped.len(), "team")));
         }
@@ -97,10 +97,15 @@ fn wait(federation: &Federation, result: &mut ops::Launch, output: &Output) -> R
     let mut failures = Vec::new();
     for run in result.teams.iter_mut().filter_map(|team| team.run.as_mut()) {
         *run = federation.wait(run)?;
-        if (run.state, run.exit_code) != (RunState::Exited, Some(0)) {
-            let error =
-                Error::failed(describe_run(run)).with_hint(format!("`metasquad logs {}` shows its output", run.team));
-            failures.push(Failure { name: run.team.clone(), error });
+        let advice = format!("`metasquad logs {}` shows its output", run.team);
+        if !run.violations.is_empty() {
+            let forbidden = Error::refused(format!(
+                "{run}, and changed files that the policy forbids: {}",
+                run.violations.join(", ")
+            ));
+            failures.push(Failure { name: run.team.clone(), error: forbidden.with_hint("nothing was undone") });
+        } else if run.went_wrong() {
+            failures.push(Failure { name: run.team.clone(), error: Error::failed(&run).with_hint(advice) });
         }
         bar.inc(1);
     }
@@ -110,19 +115,19 @@ fn wait(federation: &Federation, result: &mut ops::Launch, output: &Output) -> R
     Ok(())
 }
 
-fn describe_run(run: &Run) -> String {
-    match (run.state, run.exit_code) {
-        (RunState::Exited, Some(code)) => format!("run {} exited with code {code}", run.id),
-        (state, _) => format!("run {} is {}", run.id, state.name()),
-    }
-}
-
 fn describe(team: &Launched) -> String {
     let Launched { name, prompt, .. } = team;
     let (run_type, source) = (team.run_type.name(), word(team.prompt_source));
     let reset = team.reset.as_ref().map(describe_reset).unwrap_or_default();
+    let how = [
+        Some(run_type),
+        team.agent.as_deref(),
+        team.runner.as_deref(),
+        Some(team.models.first().map_or(team.tier.name(), String::as_str)),
+    ];
+    let how = how.into_iter().flatten().collect::<Vec<_>>().join(", ");
     match &team.run {
-        Some(run) => format!("{reset}Launched {name} ({run_type}): {}.\n", describe_run(run)),
-        None => format!("=== {name}: {run_type}, prompt from {source} ===\n{prompt}\n"),
+        Some(run) => format!("{reset}Launched {name} ({how}): {}\n", one_line(&run.to_string())),
+        None => format!("=== {name}: {how}; prompt from {source} ===\n{prompt}\n"),
     }
 }

@@ -1,12 +1,19 @@
 //! One file for each group of commands: its flags, and how it prints.
 
+mod agent_flags;
 mod aggregate;
 mod archetype;
+mod cast;
+mod chat;
+mod cost;
 mod demo;
+mod doctor;
 mod init;
 mod launch;
+mod logs;
 mod monitor;
 mod onboard;
+mod policy;
 mod records;
 mod recover;
 mod report;
@@ -18,12 +25,12 @@ use clap::Subcommand;
 use super::Exit;
 use super::output::Output;
 use crate::error::Result;
-use crate::ops::{Federation, SUPERVISE_COMMAND};
+use crate::ops::{Federation, SUPERVISE_COMMAND, TEAM_VARIABLE};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Set up a federation in this repository; safe to repeat
-    #[command(alias = "setup", after_help = "Example:\n  metasquad init --agent-command 'claude -p'")]
+    #[command(alias = "setup", after_help = "Example:\n  metasquad init --runner claude")]
     Init(init::Init),
     /// Create a team, or many from a list
     #[command(
@@ -51,12 +58,42 @@ pub(super) enum Command {
     /// List or acknowledge a team's signals
     #[command(after_help = "Example:\n  metasquad signals payments --pending")]
     Signals(signals::Signals),
-    /// Print what a team's agent printed
-    #[command(after_help = "Example:\n  metasquad logs payments -f")]
-    Logs(records::Logs),
+    /// Show what teams' agents say and do
+    #[command(after_help = "Examples:\n  metasquad logs payments -f\n  metasquad logs --all -f")]
+    Logs(logs::Logs),
+    /// Put a message to the agent that it suits, and stream the answer
+    #[command(
+        after_help = "Examples:\n  metasquad chat --team payments 'Which tests are flaky?'\n  SQUAD_DEMO_MODE=true metasquad chat 'Which tests are flaky?'"
+    )]
+    Chat(chat::Chat),
+    /// Show tokens, cost and budgets
+    #[command(after_help = "Example:\n  metasquad cost --by model --since 7d --csv")]
+    Cost(cost::Cost),
+    /// Say which tier of model a request gets
+    #[command(after_help = "Example:\n  metasquad route 'Refactor the whole billing layer'")]
+    Route(cost::Route),
+    /// Give a team named agents for its roles
+    #[command(after_help = "Example:\n  metasquad cast payments --roles lead,developer,security")]
+    Cast(cast::Cast),
+    /// Try calls against the policy, and record lockouts
+    #[command(subcommand, after_help = "Example:\n  metasquad policy lockout src/auth.ts McManus")]
+    Policy(policy::Policy),
+    /// Answer an agent's tool hook; each launch sets this up
+    #[command(after_help = "Example:\n  metasquad hook claude < call.json")]
+    Hook(policy::Hook),
+    /// Serve MCP on stdio: a team's tools in its workspace, and the meta-squad's elsewhere
+    #[command(after_help = "Example:\n  claude mcp add metasquad -- metasquad mcp")]
+    Mcp {
+        /// Serve this team's tools
+        #[arg(long, value_name = "NAME")]
+        team: Option<String>,
+    },
+    /// Say which agents are installed, and what is wrong
+    #[command(after_help = "Example:\n  metasquad doctor")]
+    Doctor,
     /// Show a team's moves, refusals, runs and recoveries
     #[command(after_help = "Example:\n  metasquad history payments")]
-    History(upkeep::Named),
+    History(records::History),
     /// Predict merge conflicts between teams, and with their base
     #[command(after_help = "Example:\n  metasquad conflicts")]
     Conflicts,
@@ -108,6 +145,19 @@ fn here() -> Result<Federation> {
     Federation::discover(".")
 }
 
+/// The same, for a command that also works outside one.
+fn federation_if_any() -> Result<Option<Federation>> {
+    match here() {
+        Err(error) if error.kind() == crate::ErrorKind::NotFound => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// The named team, or else the one whose workspace the current directory is in.
+fn team_or_own(federation: &Federation, named: Option<String>) -> Option<String> {
+    named.or_else(|| federation.team_at(".").ok().map(|team| team.name.to_string()))
+}
+
 impl Command {
     pub fn run(self, output: &Output) -> Result<Exit> {
         let done = |()| Exit::Done;
@@ -122,7 +172,19 @@ impl Command {
             Self::Send(command) => command.run(output).map(done),
             Self::Signals(command) => command.run(output).map(done),
             Self::Logs(command) => command.run(output).map(done),
-            Self::History(team) => records::history(team.name(), output).map(done),
+            Self::Chat(command) => command.run(output),
+            Self::Cost(command) => command.run(output).map(done),
+            Self::Route(command) => command.run(output).map(done),
+            Self::Cast(command) => command.run(output).map(done),
+            Self::Policy(command) => command.run(output).map(done),
+            Self::Hook(command) => Ok(command.run()),
+            Self::Mcp { team } => {
+                let federation = here()?;
+                let team = team_or_own(&federation, team.or_else(|| std::env::var(TEAM_VARIABLE).ok()));
+                crate::mcp::serve(federation, team.as_deref()).map(done)
+            }
+            Self::Doctor => doctor::run(output),
+            Self::History(command) => command.run(output).map(done),
             Self::Conflicts => records::conflicts(output),
             Self::Aggregate(command) => command.run(output),
             Self::Archetype(command) => command.run(output),

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use clap::Args;
-use comfy_table::{Cell, Color};
+use comfy_table::{Cell, Color, ColumnConstraint, Row, Table};
 use serde::Serialize;
 
 use super::{here, signals};
@@ -13,13 +13,15 @@ use crate::RunState;
 use crate::cli::Exit;
 use crate::cli::output::{Output, Stdout};
 use crate::cli::table::{cell, coloured, table};
-use crate::cli::text::{ago, count, parse_duration, word};
+use crate::cli::text::{ago, count, one_line, parse_duration, word};
 use crate::error::Result;
 use crate::formats::registry::TeamStatus;
 use crate::ops::{Fleet, MonitorOptions, Summary, TeamReport};
 use crate::rules::finding::Health;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+const NARROWEST_NOTE: usize = 24;
+const MOST_BUDGETS: usize = 5;
 
 /// Which teams `monitor`, `triage` and `recover` look at.
 #[derive(Args)]
@@ -75,7 +77,9 @@ impl Monitor {
             return watch(&options, self.interval, output).map(|()| Exit::Done);
         }
         let fleet = here()?.monitor(&options)?;
-        output.styled_result(&Document { success: output.legacy.then_some(true), fleet: &fleet }, || render(&fleet))?;
+        output.styled_result(&Document { success: output.legacy.then_some(true), fleet: &fleet }, || {
+            render(&fleet, None)
+        })?;
         Ok(if self.check && fleet.summary.healthy < fleet.summary.total { Exit::Unhealthy } else { Exit::Done })
     }
 }
@@ -91,7 +95,17 @@ fn watch(options: &MonitorOptions, interval: Duration, output: &Output) -> Resul
             Ok(fleet) if output.json => {
                 ending = stdout.json(&Document { success: output.legacy.then_some(true), fleet: &fleet })
             }
-            Ok(fleet) => ending = stdout.line(&format!("{clear}{}\n", render(&fleet))),
+            Ok(fleet) => {
+                let height = rustix::termios::tcgetwinsize(std::io::stdout())
+                    .ok()
+                    .map(|size| usize::from(size.ws_row))
+                    .filter(|rows| *rows > 0);
+                ending = stdout.line(&format!(
+                    "{clear}{}{}",
+                    render(&fleet, height),
+                    if height.is_some() { "" } else { "\n" }
+                ));
+            }
             Err(error) => output.error(&error),
         }
         if stdout.closed || ending.is_err() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -99,25 +113,53 @@ fn watch(options: &MonitorOptions, interval: Duration, output: &Output) -> Resul
     ending
 }
 
-fn render(fleet: &Fleet) -> String {
+/// With a `height`, it keeps to that many lines, so that the worst teams stay on the screen.
+fn render(fleet: &Fleet, height: Option<usize>) -> String {
     if fleet.teams.is_empty() {
         return "No teams yet. Create one with: metasquad onboard NAME --archetype coding".into();
     }
     let mut teams: Vec<_> = fleet.teams.iter().collect();
     teams.sort_by_key(|team| std::cmp::Reverse(team.health));
+    let mut footer = vec![String::new(), summarise(&fleet.summary)];
+    footer.extend(fleet.budgets.iter().take(MOST_BUDGETS).map(|budget| one_line(&format!("Budget: {budget}."))));
     let mut table = table(&["TEAM", "ARCHETYPE", "STATE", "DONE", "RUN", "HEALTH", "ACTIVE", "NOW"]);
-    table.add_rows(teams.into_iter().map(|team| row(team, fleet)));
-    for column in table.column_iter_mut().take(7) {
-        column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+    let width = table.width().map_or(usize::MAX, usize::from);
+    let footer_lines: usize = footer.iter().map(|line| line.chars().count() / width.max(1) + 1).sum();
+    // The heading, the line about the rest, and the cursor's.
+    let room = height.map_or(usize::MAX, |height| height.saturating_sub(footer_lines + 3).max(1));
+    if teams.len() > room {
+        footer.insert(0, format!("… and {} more", teams.len() - room));
     }
-    format!("{}\n\n{}", table.trim_fmt(), summarise(&fleet.summary))
+    for team in teams.into_iter().take(room) {
+        let mut row = Row::from(row(team, fleet));
+        height.inspect(|_| {
+            row.max_height(1);
+        });
+        table.add_row(row);
+    }
+    fit(&mut table, width);
+    format!("{}\n{}", table.trim_fmt(), footer.join("\n"))
+}
+
+/// Hides the columns that say least until the last has room, and lets only that one wrap.
+fn fit(table: &mut Table, width: usize) {
+    let widths: Vec<usize> =
+        table.column_max_content_widths().into_iter().map(|width| usize::from(width) + 2).collect();
+    let mut needed = widths[..7].iter().sum::<usize>() + widths[7].min(NARROWEST_NOTE);
+    for (index, spare) in [(3, true), (6, true), (1, true), (4, true), (0, false), (2, false), (5, false)] {
+        let hidden = spare && needed > width;
+        needed -= if hidden { widths[index] } else { 0 };
+        table.column_mut(index).map(|column| {
+            column.set_constraint(if hidden { ColumnConstraint::Hidden } else { ColumnConstraint::ContentWidth })
+        });
+    }
 }
 
 fn row(team: &TeamReport, fleet: &Fleet) -> [Cell; 8] {
-    let run = match team.run.as_ref().map(|run| (run.state, run.exit_code)) {
+    let run = match team.run.as_ref().map(|run| (run.state, run.outcome)) {
         _ if team.status == TeamStatus::Paused => coloured("paused", Color::Blue),
         Some((RunState::Running, _)) => coloured("running", Color::Cyan),
-        Some((RunState::Exited, Some(code))) => cell(format!("exit {code}")),
+        Some((_, Some(outcome))) => cell(outcome.name()),
         Some((state, _)) => cell(state.name()),
         None => cell("-"),
     };

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, ValueEnum};
 
+use super::cast::CastFlags;
 use super::here;
 use crate::cli::Exit;
 use crate::cli::output::Output;
@@ -51,12 +52,8 @@ pub struct Onboard {
     /// Check out only the top-level files and these folders
     #[arg(long, value_name = "DIRS", value_delimiter = ',')]
     sparse: Vec<String>,
-    /// The team's roles [default: the archetype's]
-    #[arg(long, value_delimiter = ',')]
-    roles: Vec<String>,
-    /// Where the agents' names come from
-    #[arg(long, value_name = "NAME")]
-    universe: Option<String>,
+    #[command(flatten)]
+    cast: CastFlags,
     /// The team's id [default: a random one]
     #[arg(long, value_name = "ID")]
     domain_id: Option<String>,
@@ -124,8 +121,9 @@ impl Onboard {
             id: self.domain_id.clone(),
             base_branch: self.base_branch.clone(),
             sparse: self.sparse.clone(),
-            roles: self.roles.clone(),
-            universe: self.universe.clone(),
+            roles: self.cast.roles.clone(),
+            universe: self.cast.universe.clone(),
+            names: self.cast.names.clone(),
             ..request
         }
     }

@@ -1,72 +1,47 @@
-//! `logs`, `history`, `snapshots` and `conflicts`: commands that only read.
-
-use std::io::Write;
+//! `history`, `snapshots` and `conflicts`: commands that only read.
 
 use clap::Args;
 use comfy_table::Color;
 use serde_json::json;
 
 use super::here;
+use super::upkeep::Named;
 use crate::cli::Exit;
-use crate::cli::output::{Output, Stdout};
+use crate::cli::output::Output;
 use crate::cli::table::{cell, coloured, table};
 use crate::cli::text::{count, local_time};
 use crate::error::Result;
 
 #[derive(Args)]
-pub struct Logs {
-    /// The team
-    name: String,
-    /// Keep printing until the run ends
-    #[arg(short, long)]
-    follow: bool,
-    /// An earlier run [default: the latest]
-    #[arg(long, value_name = "ID")]
-    run: Option<i64>,
-    /// Keep the agent's terminal escape codes
+pub struct History {
+    #[command(flatten)]
+    team: Named,
+    /// The spans, metrics, events and log lines that its agents recorded
     #[arg(long)]
-    raw: bool,
+    telemetry: bool,
 }
 
-impl Logs {
+impl History {
     pub fn run(self, output: &Output) -> Result<()> {
-        let federation = here()?;
-        let run = federation.run(&self.name, self.run)?;
-        if output.json {
-            let mut printed = Vec::new();
-            federation.copy_output(&run, self.follow, &mut printed)?;
-            let run = federation.run(&self.name, Some(run.id))?;
-            return Stdout::default()
-                .json(&json!({"name": run.team, "run": run, "output": String::from_utf8_lossy(&printed)}));
-        }
-        let mut sink =
-            Plain { stdout: Stdout::default(), stripper: (!self.raw).then(anstream::adapter::StripBytes::new) };
-        let copied = federation.copy_output(&run, self.follow, &mut sink);
-        sink.stdout.unless_closed(copied)
+        if self.telemetry { telemetry(self.team.name(), output) } else { history(self.team.name(), output) }
     }
 }
 
-/// Stdout without escape codes, unless there is no `stripper`.
-struct Plain {
-    stdout: Stdout,
-    stripper: Option<anstream::adapter::StripBytes>,
+fn telemetry(name: &str, output: &Output) -> Result<()> {
+    let records = here()?.telemetry(name)?;
+    output.styled_result(&json!({"name": name, "telemetry": records}), || {
+        let mut table = table(&["TIME", "KIND", "NAME", "VALUE", "ATTRIBUTES"]);
+        table.add_rows(records.iter().map(|seen| {
+            let lasted =
+                seen.ended_at.map(|end| format!(" after {:#}", end.duration_since(seen.at))).unwrap_or_default();
+            let value = if seen.value.is_null() { String::new() } else { seen.value.to_string().replace('"', "") };
+            [&local_time(seen.at), &seen.kind, &seen.name, &(value + &lasted), &seen.attributes.to_string()].map(cell)
+        }));
+        table.trim_fmt()
+    })
 }
 
-impl Write for Plain {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        match &mut self.stripper {
-            Some(stripper) => self.stdout.write_all(&stripper.strip_next(bytes).collect::<Vec<_>>().concat())?,
-            None => self.stdout.write_all(bytes)?,
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        self.stdout.flush()
-    }
-}
-
-pub fn history(name: &str, output: &Output) -> Result<()> {
+fn history(name: &str, output: &Output) -> Result<()> {
     let events = here()?.history(name)?;
     output.styled_result(&json!({"name": name, "events": events}), || {
         let mut table = table(&["TIME", "EVENT", "BY", "MOVE", "DETAIL"]);

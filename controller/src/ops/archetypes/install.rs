@@ -83,7 +83,10 @@ impl Federation {
         let name = candidate.fetched.archetype.package.short_name().to_owned();
         if candidate.earlier.as_ref().is_some_and(|earlier| earlier.hash != candidate.hash) {
             let other = Error::refused(format!("another version of {name} is installed"));
-            return Err(other.with_hint(format!("`metasquad archetype upgrade {}` replaces it", source.location)));
+            return Err(other.with_hint(match &candidate.fetched.origin {
+                Origin::Folder { path } => format!("`metasquad archetype upgrade {}` replaces it", path.display()),
+                _ => "the same command with `upgrade` in place of `install` replaces it".into(),
+            }));
         }
         let mut installation = self.commit(&candidate, consent)?;
         let teams = self.unlinked_teams(&name)?;
@@ -178,7 +181,7 @@ impl Federation {
                 } else if !removal.teams.is_empty() && !force {
                     let used = Error::refused(format!("{name} is the archetype of {}", some_of(&removal.teams)));
                     return Err(
-                        used.with_hint("retire them first, or pass --force to have the generic component monitor them")
+                        used.with_hint("retire them first, or pass --force to have a built-in component monitor them")
                     );
                 }
                 removal.meta = self.renew_meta_files(&mut record, &[])?;

@@ -56,6 +56,9 @@ impl ArchetypeSource {
         let (local, inner) = (Path::new(&self.location), inside(self.path.as_deref().unwrap_or_default())?);
         let has_manifest = local.join(&inner).join(crate::formats::manifest::FILE).exists();
         if let Some(built_in) = Source::built_in(short_archetype_name(&self.location)).filter(|_| !has_manifest) {
+            if self.revision.is_some() || self.path.is_some() {
+                return Err(Error::usage(format!("{} is built in, so it takes no --ref or --path", self.location)));
+            }
             return Ok(Fetched { archetype: Archetype::load(built_in)?, origin: Origin::BuiltIn, _checkout: None });
         }
         let is_bare = local.join("HEAD").is_file() && local.join("objects").is_dir();
@@ -67,10 +70,14 @@ impl ArchetypeSource {
         let url = match local.canonicalize() {
             Ok(absolute) => absolute.to_string_lossy().into_owned(),
             Err(_) if self.location.contains(':') => self.location.clone(),
-            Err(_) => return Err(Error::not_found(format!("{} is no folder, git URL or archetype", self.location))),
+            Err(_) => {
+                return Err(Error::not_found(format!("{} is no folder, git URL or built-in archetype", self.location)));
+            }
         };
         let checkout = tempfile::tempdir().doing("create a temporary folder")?;
-        let commit = fetch::check_out(&url, self.revision.as_deref().unwrap_or("HEAD"), checkout.path())?;
+        let commit = fetch::check_out(&url, self.revision.as_deref().unwrap_or("HEAD"), checkout.path());
+        let commit = commit
+            .map_err(|error| error.with_hint("check the URL; --ref takes a branch, a tag or a commit's full id"))?;
         let folder = checkout.path().join(&inner);
         if !folder.join(crate::formats::manifest::FILE).exists() {
             let missing = Error::not_found(format!("the repository has no {}", inner.join("archetype.json").display()));

@@ -48,14 +48,28 @@ impl Federation {
         let again = self.shelf().record(&source.location)?.map(|record| source.back_to(&record.origin, &record.name));
         let candidate = self.candidate(again.as_ref().unwrap_or(source))?;
         let package = &candidate.fetched.archetype.package;
-        let linked_to = |folder: &Path| matches!(&candidate.fetched.origin, Origin::Folder { path } if path == folder);
+        let linked_to = |folder: &Path| {
+            !folder.is_dir() || matches!(&candidate.fetched.origin, Origin::Folder { path } if path == folder)
+        };
         let mut teams = self.teams_of(&package.name)?;
         teams.retain(|team| team.metadata.archetype_path.as_deref().is_none_or(linked_to));
         self.refuse_to_strand(&teams, package)?;
         let files = package.source.files(package::TEAM)?;
         let mut installation = self.commit(&candidate, consent)?;
         let fresh = self.reload()?;
-        for team in &teams {
+        installation.failures.extend(self.roster()?.failures());
+        for team in &mut teams {
+            if team.metadata.archetype_path.take_if(|folder| !folder.is_dir()).is_some() {
+                self.change_registry(|registry| {
+                    registry.unlink_archetype(&team.name);
+                    Ok(())
+                })?;
+            }
+            if team.metadata.generation.is_none() {
+                installation
+                    .warnings
+                    .push(format!("{} was not onboarded by metasquad, so its files stay as they are", team.name));
+            }
             match fresh.upgrade_team(team, package, &files) {
                 Ok(files) => installation.teams.push(TeamUpgrade { name: team.name.to_string(), files }),
                 Err(error) => installation.failures.push(Failure::new(&team.name, error)),

@@ -144,7 +144,7 @@ impl TeamFacts for Staged {
     }
 
     fn deliverable_schema(&self) -> Result<Option<String>> {
-        deliverable::own_schema(&self.workspace)
+        Ok(deliverable::own_schema(&self.workspace)?.map(|schema| schema.text))
     }
 
     fn git(&self) -> Result<Option<GitFacts>> {

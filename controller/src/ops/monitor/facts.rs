@@ -29,7 +29,7 @@ pub(super) struct LiveFacts {
     survey: Arc<Survey>,
     signals: SignalReader,
     last_activity: OnceLock<Option<Timestamp>>,
-    /// Signals and learnings that were asked for and could not be read.
+    /// Signals, learnings and settings that were asked for and could not be read.
     problems: Mutex<Vec<Error>>,
 }
 
@@ -108,8 +108,10 @@ impl TeamFacts for LiveFacts {
     fn settings(&self) -> String {
         let catalog = &self.federation.catalog;
         let defaults = catalog.default_settings(catalog.of_team(&self.team).ok().flatten().as_deref());
-        Value::from(self.federation.config.settings_for(self.team.name.as_str(), &self.team.archetype, &defaults))
-            .to_string()
+        let (settings, problems) =
+            self.federation.config.settings_for(self.team.name.as_str(), &self.team.archetype, &defaults);
+        self.problems().extend(problems);
+        Value::from(settings).to_string()
     }
 
     fn last_activity(&self) -> Option<Timestamp> {
@@ -137,7 +139,7 @@ impl TeamFacts for LiveFacts {
     }
 
     fn deliverable_schema(&self) -> Result<Option<String>> {
-        self.federation.deliverable_schema(&self.workspace)
+        Ok(self.federation.deliverable_schema(&self.team, Some(&self.workspace))?.map(|schema| schema.text))
     }
 
     fn git(&self) -> Result<Option<GitFacts>> {

@@ -1,6 +1,7 @@
 //! Checking teams, each through its own archetype's component. No model is called.
 
 mod facts;
+mod outcomes;
 mod report;
 mod watch;
 
@@ -22,6 +23,7 @@ use crate::adapters::plugin::{Standing, TeamFacts, Verdict};
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
 use crate::formats::status::Status;
+use crate::rules::budget::Budget;
 use crate::rules::finding::{Issue, Severity, category};
 
 /// What to check.
@@ -42,6 +44,8 @@ struct Pass<'a> {
     now: Timestamp,
     survey: Arc<Survey>,
     runs: HashMap<String, Run>,
+    /// Those that the operator should hear of.
+    budgets: Vec<Budget>,
 }
 
 impl Federation {
@@ -70,7 +74,13 @@ impl Federation {
         }
         let (mut records, runs) = self.journal.read(|tables| Ok((tables.teams()?, tables.current_runs()?)))?;
         let runs = runs.into_iter().map(|run| (run.team.clone(), run)).collect();
-        let pass = Pass { options, now: Timestamp::now(), survey: Arc::new(Survey::new(self)), runs };
+        let pass = Pass {
+            options,
+            now: Timestamp::now(),
+            survey: Arc::new(Survey::new(self)),
+            runs,
+            budgets: self.budgets()?.into_iter().filter(Budget::is_noteworthy).collect(),
+        };
         let work: Vec<_> = teams
             .into_iter()
             .map(|team| {
@@ -84,7 +94,7 @@ impl Federation {
             })
             .collect();
         reports.par_extend(work.into_par_iter().map(|(team, record)| self.check(team, record, &pass)));
-        Ok(Fleet::new(reports, pass.now))
+        Ok(Fleet::new(reports, pass.budgets, pass.now))
     }
 
     fn check(&self, team: &Team, record: Option<TeamRecord>, pass: &Pass<'_>) -> TeamReport {
@@ -95,6 +105,7 @@ impl Federation {
         if let Err(issue) = self.examine(team, record, pass, &mut report) {
             report.issues.push(*issue);
         }
+        outcomes::apply(&mut report, &pass.budgets, pass.now);
         if pass.options.legacy_fields {
             report.legacy.get_or_insert_with(|| LegacyFields::of(team));
         }
@@ -120,6 +131,7 @@ impl Federation {
         let workspace = self.open_workspace(team).map_err(fatal(category::WORKSPACE, "workspace-missing"))?;
         let observed = self.observe(team, &workspace, record).map_err(fatal(category::BAD_FILE, "unreadable-team"))?;
         report.issues.extend(observed.issue().into_iter().chain(pins::drift(team, &workspace, &observed.record.pins)));
+        report.issues.extend(observed.request_for_approval(team));
         report.phase = observed.phase();
         report.reported_state = observed.refused_state().map(str::to_owned);
 

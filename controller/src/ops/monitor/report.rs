@@ -10,6 +10,7 @@ use crate::adapters::journal::{Run, RunState};
 use crate::error::Error;
 use crate::formats::registry::{BrokenEntry, Placement, Team, TeamStatus};
 use crate::formats::status::Status;
+use crate::rules::budget::Budget;
 use crate::rules::finding::{Action, Health, Issue, Severity, category};
 use crate::rules::lifecycle::{INITIALIZING, Phase};
 use crate::rules::name::short_archetype_name;
@@ -121,6 +122,8 @@ pub struct Fleet {
     pub teams: Vec<TeamReport>,
     /// Their counts.
     pub summary: Summary,
+    /// The budgets that are filling up, or that some usage escapes.
+    pub budgets: Vec<Budget>,
     /// When the pass began.
     pub timestamp: Timestamp,
 }
@@ -203,7 +206,7 @@ impl TeamReport {
 }
 
 impl Fleet {
-    pub(super) fn new(mut teams: Vec<TeamReport>, timestamp: Timestamp) -> Self {
+    pub(super) fn new(mut teams: Vec<TeamReport>, budgets: Vec<Budget>, timestamp: Timestamp) -> Self {
         teams.sort_by(|left, right| left.name.cmp(&right.name));
         let count = |counts: &dyn Fn(&TeamReport) -> bool| teams.iter().filter(|team| counts(team)).count();
         let with_health = |health: Health| count(&|team| team.health == health);
@@ -218,6 +221,6 @@ impl Fleet {
             paused: count(&|team| team.status == TeamStatus::Paused),
             finished: count(&|team| team.phase == Phase::Succeeded),
         };
-        Self { teams, summary, timestamp }
+        Self { teams, summary, budgets, timestamp }
     }
 }

@@ -4,7 +4,6 @@ use super::OnboardRequest;
 use crate::adapters::package::Package;
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::Result;
-use crate::formats::manifest::Role;
 use crate::formats::registry::Team;
 use crate::ops::{Federation, supply};
 
@@ -18,8 +17,9 @@ impl Federation {
         request: &OnboardRequest,
     ) -> Result<()> {
         supply::start(workspace, package)?;
-        if !workspace.has(paths::LEARNINGS_FOLDER) {
-            supply::hider(paths::LEARNINGS_FOLDER.as_ref()).write_in(workspace)?;
+        supply::hide_if_new(workspace, paths::LEARNINGS_FOLDER)?;
+        if !workspace.has(paths::ROSTER) {
+            self.cast_team(team, workspace, &request.cast(package))?;
         }
         [paths::INBOX, paths::OUTBOX].iter().try_for_each(|folder| workspace.create_folder(folder))?;
         if !workspace.has(paths::MISSION) || request.description.is_some() {
@@ -30,20 +30,11 @@ impl Federation {
 
     fn mission(&self, team: &Team, package: &Package, request: &OnboardRequest) -> String {
         let mission = request.description.as_deref().unwrap_or("None was given. Look for directives in your inbox.");
-        let describe = |role: &Role| {
-            role.title.as_ref().map_or_else(|| role.role.clone(), |title| format!("{} ({title})", role.role))
-        };
-        let roles = if request.roles.is_empty() {
-            package.manifest.default_team.iter().map(describe).collect()
-        } else {
-            request.roles.clone()
-        };
         let facts = [
             ("Archetype", Some(package.short_name().to_owned())),
             ("Kind of work", package.manifest.description.clone()),
             ("Branch", team.branch().zip(team.base_branch()).map(|(branch, base)| format!("{branch}, from {base}"))),
-            ("Roles", (!roles.is_empty()).then(|| roles.join(", "))),
-            ("Agents take their names from", request.universe.clone()),
+            ("Agents", Some(format!("see {}", paths::ROSTER))),
             ("Federation", self.config.description.clone()),
         ];
         let facts: String =

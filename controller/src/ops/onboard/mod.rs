@@ -15,9 +15,12 @@ use super::{Failure, Federation};
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::journal::{Actor, EventKind, TeamRecord};
 use crate::adapters::lock::Lock;
+use crate::adapters::package::Package;
+use crate::adapters::workspace::paths;
 use crate::error::{Error, Result};
 use crate::formats::registry::{Placement, Team, TeamStatus};
 use crate::formats::schema::{Schema, schema};
+use crate::rules::casting::CastRequest;
 use crate::rules::name::TeamName;
 
 static LIST_SCHEMA: Schema = schema!("team-list");
@@ -60,12 +63,21 @@ pub struct OnboardRequest {
     /// Where its agents' names come from.
     #[serde(skip)]
     pub universe: Option<String>,
+    /// Pairs of a role and a name, in place of a universe.
+    #[serde(skip)]
+    pub names: Vec<(String, String)>,
 }
 
 impl OnboardRequest {
     /// A worktree team with no description.
     pub fn new(name: impl Into<String>, archetype: impl Into<String>) -> Self {
         Self { name: name.into(), archetype: archetype.into(), ..Self::default() }
+    }
+
+    fn cast(&self, package: &Package) -> CastRequest {
+        let usual = || package.manifest.default_team.iter().map(|seat| seat.role.clone()).collect();
+        let roles = if self.roles.is_empty() { usual() } else { self.roles.clone() };
+        CastRequest { universe: self.universe.clone(), roles, size: None, names: self.names.clone() }
     }
 
     /// Reads a JSON list of `{name, archetype, description?, placement?}`.
@@ -217,6 +229,14 @@ impl Federation {
                 warnings.push(format!("the retired team's branch is now {kept}"));
             }
             let workspace = self.create_workspace(team, plan.start.as_deref(), lock, &mut warnings)?;
+            if workspace.has(paths::ROSTER)
+                && !(request.roles.is_empty() && request.names.is_empty() && request.universe.is_none())
+            {
+                warnings.push(format!(
+                    "it keeps the cast in the repository's {}; `metasquad cast` adds to that",
+                    paths::ROSTER
+                ));
+            }
             self.furnish(team, &workspace, &archetype.package, request)?;
             let record = TeamRecord::new(team, self.current_pins(team, &workspace)?);
             self.journal.write(|tables| tables.save_team(team, &record))

@@ -54,6 +54,7 @@ impl Federation {
             return Err(entry.error.clone());
         }
         let (archetype, archetype_path) = self.archetype_for(request)?;
+        request.cast(&archetype.package).cast(&[])?;
         let placement = request.placement.unwrap_or_default();
         let last_generation = self.journal.read(|tables| tables.last_generation(name.as_str()))?;
         let team = Team {
@@ -111,6 +112,7 @@ impl Federation {
         }
         request.sparse.iter().try_for_each(|folder| inside(folder).map(drop))?;
         let metadata = &mut plan.team.metadata;
+        metadata.start_commit.clone_from(&plan.start);
         (metadata.branch, metadata.base_branch, metadata.sparse) = (Some(branch), Some(base), request.sparse.clone());
         Ok(())
     }

@@ -1,25 +1,22 @@
-//! Choosing a run's prompt and starting it.
+//! Starting runs.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::Choice;
 use super::supervise::Order;
-use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::journal::{Actor, Run};
-use crate::adapters::workspace::{Workspace, paths};
+use crate::adapters::runner::probe::Installed;
+use crate::adapters::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::formats::config;
 use crate::formats::registry::{Team, TeamStatus};
-use crate::formats::signal::Mailbox;
-use crate::formats::value::decode;
-use crate::ops::pins::workspace_manifest;
+use crate::ops::cost::refuse_if_exhausted;
 use crate::ops::report::{StatusReport, enter};
 use crate::ops::{Failure, Federation, Reset};
-use crate::rules::lifecycle::Position;
-use crate::rules::prompt::{self, Briefing, PromptSource, RunType};
-
-const PROMPT_LIMIT: u64 = 4 * MEGABYTE;
+use crate::rules::policy::writes::AllowedPaths;
+use crate::rules::prompt::{PromptSource, RunType};
+use crate::rules::tier::Tier;
 
 /// How to launch.
 #[derive(Clone, Debug, Default)]
@@ -35,10 +32,24 @@ pub struct LaunchOptions {
     pub prompt: Option<String>,
     /// A file that holds the prompt.
     pub prompt_file: Option<PathBuf>,
-    /// The name of the agent that does the run.
+    /// The member of the cast that does the run, in place of the lead. A runner's name picks that runner.
     pub agent: Option<String>,
     /// Run under `sh -c` in the workspace, in place of the configured command.
     pub agent_command: Option<String>,
+    /// In place of the configured runner.
+    pub runner: Option<String>,
+    /// Models to try in order, in place of the configured ones.
+    pub models: Vec<String>,
+    /// In place of the tier that the work is routed to.
+    pub tier: Option<Tier>,
+    /// The number of runs at work, which lowers the tier if it is high.
+    pub load: Option<usize>,
+    /// Turn off the agent's own permission prompts.
+    pub skip_permissions: bool,
+    /// Begin a new conversation, even if the last one could be resumed.
+    pub fresh: bool,
+    /// The prompt is a message to answer.
+    pub(crate) chat: bool,
     /// In place of the setting `maxConcurrentRuns`.
     pub max_concurrent: Option<usize>,
     /// Only work out the prompt.
@@ -57,6 +68,16 @@ pub struct Launched {
     pub prompt_source: PromptSource,
     /// The prompt, with the protocol appended.
     pub prompt: String,
+    /// The member of the cast that does it.
+    pub agent: Option<String>,
+    /// The tier of its work. Never `direct`.
+    pub tier: Tier,
+    /// None in a dry run of a team that has none set.
+    pub runner: Option<String>,
+    /// The models that it tries, in order. With none, the agent chooses.
+    pub models: Vec<String>,
+    /// What the operator may want to act on.
+    pub warnings: Vec<String>,
     /// The reset that came first.
     pub reset: Option<Reset>,
     /// None in a dry run.
@@ -93,7 +114,7 @@ impl Federation {
         let mut chosen = names.unwrap_or_default().to_vec();
         if names.is_none() {
             let roster = self.roster()?;
-            result.failures.extend(roster.broken.iter().map(|entry| Failure::new(&entry.name, entry.error.clone())));
+            result.failures.extend(roster.failures());
             for team in roster.live() {
                 let occupied = team.status == TeamStatus::Paused || self.live_run(team)?.is_some();
                 if occupied { &mut result.skipped } else { &mut chosen }.push(team.name.to_string());
@@ -116,61 +137,57 @@ impl Federation {
                 .with_hint(format!("run `metasquad resume {name}` first")));
         }
         let verified = self.verify_branch(team)?;
-        let workspace = &verified.files;
-        let observed = self.observe(team, workspace, None)?;
-        let (run_type, position) = if options.reset {
-            (RunType::Reset, Position::default())
-        } else if observed.phase().is_terminal() {
-            (RunType::Refresh, observed.lifecycle.reopened())
-        } else if observed.record.position.state.is_some() || observed.issue().is_some() {
-            (RunType::Refresh, observed.record.position.clone())
-        } else {
-            (RunType::FirstRun, Position::default())
-        };
         // Everything that can refuse the launch comes before the reset.
-        let (prompt_source, text) = choose_prompt(workspace, options, run_type)?;
-        let playbook = workspace_manifest(workspace)?.playbook_skill;
-        let mut reset = None;
-        let command = (!options.dry_run).then(|| self.agent_command(team, options)).transpose()?;
-        if command.is_some() {
-            self.refuse_if_running(team)?;
-            self.adopt(team, &verified)?;
-            reset = options.reset.then(|| self.reset_locked(team, actor, options.force)).transpose()?;
-            self.reopen_if_finished(team, workspace, actor)?;
-        }
-        let briefing = Briefing {
-            team: name.as_str(),
-            run_type,
-            playbook: playbook.as_deref().unwrap_or(&self.config.playbook_skill),
-            step: options.step.as_deref(),
-            lifecycle: &observed.lifecycle,
-            position: &position,
-            pending_signals: self
-                .signal_reader(team)?
-                .read(workspace, Mailbox::Inbox, true, usize::MAX, &mut Vec::new())
-                .len(),
+        let brief = self.brief(team, &verified.files, options)?;
+        let options = &LaunchOptions { runner: options.runner.clone().or(brief.runner), ..options.clone() };
+        let choice = Choice::new(&self.config, name.as_str(), options, brief.tier);
+        let budgets = self.budgets_of(&self.config, name.as_str(), brief.agent.as_deref())?;
+        let mut launched = Launched {
+            name: name.to_string(),
+            run_type: brief.run_type,
+            prompt_source: brief.prompt_source,
+            prompt: brief.prompt,
+            agent: brief.agent,
+            tier: brief.tier,
+            runner: choice.as_ref().ok().map(|choice| choice.runner.clone()),
+            models: choice.as_ref().map(|choice| choice.models.clone()).unwrap_or_default(),
+            warnings: brief
+                .warnings
+                .into_iter()
+                .chain(budgets.iter().filter(|budget| budget.is_noteworthy()).map(ToString::to_string))
+                .collect(),
+            reset: None,
+            run: None,
         };
-        let prompt = briefing.prompt(prompt_source, &text);
-        let order = |command| Order {
+        if options.dry_run {
+            return if options.runner.is_some() { choice.map(|_| launched) } else { Ok(launched) };
+        }
+        let choice = choice?;
+        Installed::find(choice.kind, &choice.command, &choice.env, self.root())?;
+        AllowedPaths::new(&self.config.policy_for(Some(name.as_str()))?.allowed_write_paths.unwrap_or_default())?;
+        refuse_if_exhausted(&budgets)?;
+        self.refuse_if_running(team)?;
+        self.adopt(team, &verified)?;
+        launched.reset = options.reset.then(|| self.reset_locked(team, actor, options.force)).transpose()?;
+        if !options.chat {
+            self.reopen_if_finished(team, &verified.files, actor)?;
+        }
+        let agent = launched.agent.clone();
+        let last_session = || self.journal.read(|tables| tables.last_session(team, &choice.runner, agent.as_deref()));
+        let order = Order {
+            resume: (!options.fresh).then(last_session).transpose()?.flatten(),
             team: team.clone(),
-            command,
-            prompt: prompt.clone(),
-            run_type: run_type.name().into(),
+            choice,
+            tier: launched.tier,
+            errand: options.chat || options.step.is_some(),
+            prompt: launched.prompt.clone(),
+            run_type: launched.run_type.name().into(),
             step: options.step.clone(),
-            agent: options.agent.clone(),
+            agent,
             max_concurrent: options.max_concurrent.unwrap_or(self.config.max_concurrent_runs).max(1),
             actor,
         };
-        let run = command.map(|command| self.start_supervisor(&order(command))).transpose()?;
-        Ok(Launched { name: name.to_string(), run_type, prompt_source, prompt, reset, run })
-    }
-
-    fn agent_command(&self, team: &Team, options: &LaunchOptions) -> Result<String> {
-        let configured = || self.config.agent_command_for(team.name.as_str());
-        options.agent_command.as_deref().or_else(configured).map(str::to_owned).ok_or_else(|| {
-            let unset = Error::refused(format!("no agent command is set for team {}", team.name));
-            unset.with_hint(format!("pass --agent-command CMD, or set agentCommand in {}", config::FILE))
-        })
+        Ok(Launched { run: Some(self.start_supervisor(&order)?), ..launched })
     }
 
     /// A launch is the one way out of a terminal state besides a reset.
@@ -185,25 +202,4 @@ impl Federation {
             enter(tables, team, workspace, &mut observed, position, &report, actor)
         })
     }
-}
-
-/// The first of the four tiers that has a prompt.
-fn choose_prompt(workspace: &Workspace, options: &LaunchOptions, run_type: RunType) -> Result<(PromptSource, String)> {
-    let text = |bytes: &[u8]| decode(bytes).map(str::to_owned);
-    if let Some(prompt) = &options.prompt {
-        return Ok((PromptSource::Flag, prompt.clone()));
-    }
-    if let Some(path) = &options.prompt_file {
-        return Ok((
-            PromptSource::File,
-            text(&files::read_required(path, PROMPT_LIMIT)?).map_err(|error| error.about(path.display()))?,
-        ));
-    }
-    let kind = run_type.name().trim_end_matches("-run");
-    for path in [paths::PROMPT, &format!("{}/templates/launch-prompt-{kind}.md", paths::ARCHETYPE)] {
-        if let Some(template) = workspace.parse(path, text)?.filter(|template| !template.trim().is_empty()) {
-            return Ok((PromptSource::Template, template));
-        }
-    }
-    Ok((PromptSource::Fallback, prompt::FALLBACK.to_owned()))
 }

@@ -28,7 +28,13 @@ impl Federation {
         self.settle(&team, run)
     }
 
-    /// Copies the run's output to `sink`. With `follow`, it goes on until the run ends.
+    /// The runs that are queued or at work.
+    pub fn live_runs(&self) -> Result<Vec<Run>> {
+        self.roster()?.live().filter_map(|team| self.live_run(team).transpose()).collect()
+    }
+
+    /// Copies exactly what the agent printed to `sink`: its stdout, and then any stderr that was kept apart.
+    /// With `follow`, it goes on until the run ends.
     pub fn copy_output(&self, run: &Run, follow: bool, sink: &mut dyn Write) -> Result<()> {
         let (team, path) = (self.team(&run.team)?, self.layout.run(run.id).output());
         let mut log = None;
@@ -42,7 +48,10 @@ impl Federation {
                 io::copy(log, sink).and_then(|_| sink.flush()).at("copy", &path)?;
             }
             if !more {
-                return Ok(());
+                let errors = self.layout.run(run.id).errors();
+                return if_present(File::open(&errors).and_then(|mut log| io::copy(&mut log, sink)))
+                    .at("copy", &errors)
+                    .map(drop);
             }
             std::thread::sleep(FOLLOW_POLL);
         }

@@ -4,22 +4,41 @@
 //! launched it, and is alive exactly while that lock is held.
 
 mod activity;
+mod attempt;
+mod brief;
+mod choice;
+mod conduct;
+mod event_log;
 mod launch;
 mod logs;
+mod meter;
 mod stop;
+mod streams;
 mod supervise;
+mod transcript;
 
+pub(crate) use self::choice::{AD_HOC, Choice};
 pub use self::launch::{Launch, LaunchOptions, Launched};
 pub use self::stop::Stopped;
+pub use self::streams::{RunEvent, Streams, Subscription};
 pub(crate) use self::supervise::SUPERVISE_COMMAND;
 use super::Federation;
-use crate::adapters::journal::{Actor, EventKind, Run, RunState};
+use crate::adapters::journal::{Actor, Ending, EventKind, Run, RunState};
 use crate::adapters::lock::RunLock;
 use crate::adapters::process::{self, Family};
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
+use crate::rules::outcome::RunOutcome;
 
 pub(super) const AGENT_VARIABLE: &str = "METASQUAD_AGENT";
+pub(super) const GUARD_VARIABLE: &str = "METASQUAD_GUARD";
+const RUN_VARIABLE: &str = "METASQUAD_RUN";
+
+/// The run of `team` that this process belongs to, if any.
+pub(crate) fn current_run(team: &str) -> Option<i64> {
+    std::env::var(super::workspaces::TEAM_VARIABLE).ok().filter(|own| own == team)?;
+    std::env::var(RUN_VARIABLE).ok()?.parse().ok()
+}
 
 impl Federation {
     /// `run` as it really stands. If its supervising process has died, it is journalled as lost.
@@ -30,7 +49,7 @@ impl Federation {
         self.journal.write(|tables| {
             // It may have ended in good order since we read it.
             if tables.run(run.id)?.is_some_and(|fresh| fresh.state.is_live()) {
-                tables.end_run(run.id, RunState::Lost, None)?;
+                tables.end_run(run.id, &Ending::new(RunState::Lost, RunOutcome::Crashed))?;
                 tables.record(
                     team,
                     EventKind::RunEnded,

@@ -1,25 +1,27 @@
 //! The supervising process of one run: it holds the lock, owns the processes, keeps the output and records the end.
 
-use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, WaitOptions};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::AGENT_VARIABLE;
-use super::activity::Activity;
-use crate::adapters::files;
-use crate::adapters::journal::{Actor, EventKind, NewRun, Run, RunState};
+use super::Choice;
+use super::conduct::Conductor;
+use super::event_log::EventLog;
+use super::meter::Meter;
+use crate::adapters::journal::{Actor, Ending, EventKind, NewRun, Run, RunState};
 use crate::adapters::lock::{Lock, RunLock};
-use crate::adapters::process::{self, Family};
+use crate::adapters::{files, process};
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::Team;
+use crate::formats::value::shorten;
 use crate::ops::Federation;
+use crate::rules::outcome::RunOutcome;
+use crate::rules::prompt::RunType;
+use crate::rules::tier::Tier;
 
 /// The hidden subcommand that calls [`Federation::supervise`].
 pub(crate) const SUPERVISE_COMMAND: &str = "supervise-run";
@@ -29,7 +31,12 @@ const SLOT_POLL: Duration = Duration::from_millis(50);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     pub team: Team,
-    pub command: String,
+    pub choice: Choice,
+    pub tier: Tier,
+    /// The conversation to continue.
+    pub resume: Option<String>,
+    /// Whether it is asked for one step or one answer, and not to finish the work.
+    pub errand: bool,
     pub prompt: String,
     pub run_type: String,
     pub step: Option<String>,
@@ -46,8 +53,12 @@ fn answer(answer: &Answer) {
     let _ = writeln!(std::io::stdout(), "{}", serde_json::json!(answer));
 }
 
+pub(super) fn announce(run: i64) {
+    answer(&Ok(run));
+}
+
 impl Federation {
-    fn executable(&self) -> Result<PathBuf> {
+    pub(super) fn executable(&self) -> Result<PathBuf> {
         self.executable.clone().map_or_else(|| std::env::current_exe().doing("find the metasquad program"), Ok)
     }
 
@@ -79,7 +90,7 @@ impl Federation {
             Self::discover(root)?.carry_out(&order).await
         });
         runtime.shutdown_background();
-        supervised.inspect_err(|error| answer(&Err(error.to_string())))
+        supervised.inspect_err(|error| answer(&Err(error.with_its_hint())))
     }
 
     async fn carry_out(&self, order: &Order) -> Result<()> {
@@ -89,110 +100,62 @@ impl Federation {
         let _lock = held.ok_or_else(|| Error::refused(format!("team {} is already running", team.name)))?;
         let run = self.enrol(order)?;
         let mut slot = None;
-        let ending = self.conduct(order, &run, &mut stop, &mut slot).await;
+        let conducted = self.conduct(order, &run, &mut stop, &mut slot).await;
         self.observe_if_possible(team);
-        let (state, exit_code, detail) = match &ending {
-            Ok((state, None)) => (*state, None, state.name().to_owned()),
-            Ok((state, Some(code))) => (*state, Some(*code), format!("{} with code {code}", state.name())),
-            Err(error) => (RunState::Lost, None, format!("failed: {error}")),
+        let broken = |error: Error| Ending {
+            detail: Some(error.with_its_hint()),
+            ..Ending::new(RunState::Lost, RunOutcome::Crashed)
         };
+        let ending = conducted.clone().unwrap_or_else(broken);
         self.journal.write(|tables| {
-            tables.end_run(run.id, state, exit_code)?;
-            tables.record(team, EventKind::RunEnded, Actor::Controller, &format!("run {} {detail}", run.id))
+            tables.end_run(run.id, &ending)?;
+            if !ending.violations.is_empty() {
+                let detail = format!("run {} changed {}", run.id, shorten(&ending.violations.join(", "), 1000));
+                tables.record(team, EventKind::Violation, Actor::Agent, &detail)?;
+            }
+            let ended = tables.run(run.id)?.map(|run| run.to_string()).unwrap_or_default();
+            tables.record(team, EventKind::RunEnded, Actor::Controller, &ended)
         })?;
         files::touch(&self.layout.run_bell())?;
-        ending.map(drop)
+        conducted.map(drop)
     }
 
     fn enrol(&self, order: &Order) -> Result<Run> {
         self.journal.write(|tables| {
-            let team = &order.team;
-            let id = tables.add_run(
-                team,
-                &NewRun { run_type: &order.run_type, command: &order.command, agent: order.agent.as_deref() },
-            )?;
-            if let Some(mut record) = tables.team(team)? {
+            let Order { team, choice, run_type, .. } = order;
+            let (runner, command, agent) = (&choice.runner, &choice.command, order.agent.as_deref());
+            let id = tables.add_run(team, &NewRun { run_type, runner, command, agent, tier: order.tier.name() })?;
+            // A chat is no part of the work, so the team's component goes on seeing the last run that was.
+            if let Some(mut record) = tables.team(team)?.filter(|_| run_type != RunType::Chat.name()) {
                 record.last_run = Some(id);
                 tables.save_team(team, &record)?;
             }
-            tables.record(team, EventKind::Launched, order.actor, &format!("run {id}, {}", order.run_type))?;
+            tables.record_launch(team, order.actor, id, run_type)?;
             tables.run(id)?.ok_or_else(|| Error::failed("the journal lost a run"))
         })
     }
 
-    /// Waits for a slot, runs the agent, and leaves none of its processes behind.
-    async fn conduct(
-        &self,
-        order: &Order,
-        run: &Run,
-        stop: &mut Signal,
-        slot: &mut Option<Lock>,
-    ) -> Result<(RunState, Option<i32>)> {
+    /// Waits for a slot, and runs the agent.
+    async fn conduct(&self, order: &Order, run: &Run, stop: &mut Signal, slot: &mut Option<Lock>) -> Result<Ending> {
         files::write(&self.layout.run(run.id).prompt(), &order.prompt)?;
+        let events = EventLog::create(self.layout.run(run.id).events())?;
         *slot = self.free_slot(order.max_concurrent)?;
         let queued = slot.is_none();
         if queued {
-            answer(&Ok(run.id));
+            announce(run.id);
             let (federation, cap) = (self.clone(), order.max_concurrent);
             tokio::select! {
                 biased;
-                _ = stop.recv() => return Ok((RunState::Stopped, None)),
+                _ = stop.recv() => return Ok(Ending::new(RunState::Stopped, RunOutcome::Stopped)),
                 found = tokio::task::spawn_blocking(move || federation.wait_for_slot(cap)) => *slot = Some(found.doing("wait for a slot")??),
             }
             self.verify_branch(&order.team)?;
         }
-        let mut child_ended = signal(SignalKind::child()).doing("listen for signals")?;
-        let mut family = Family::marked(&run.marker).with_own_descendants()?;
-        self.journal.write(|tables| tables.start_run(run.id))?;
-        let mut command = self.agent_process(order, run)?;
-        files::touch(&self.layout.run_bell())?;
-        let agent = Pid::from_child(&family.spawn(&mut command)?);
-        if !queued {
-            answer(&Ok(run.id));
-        }
-        let mut activity =
-            Activity::new(self.layout.run(run.id), order.team.location.clone(), self.config.snapshots.caches.clone());
-        let mut next_look = tokio::time::Instant::now() + activity.pause();
-        let (state, exit_code) = loop {
-            tokio::select! {
-                _ = child_ended.recv() => if let Some(code) = reap(agent) { break (RunState::Exited, Some(code)) },
-                _ = stop.recv() => break (RunState::Stopped, None),
-                () = tokio::time::sleep_until(next_look) => {
-                    activity.look(&family);
-                    next_look = tokio::time::Instant::now() + activity.pause();
-                }
-            }
-        };
-        family.end(self.config.stop_grace())?;
-        Ok((state, reap(agent).or(exit_code)))
-    }
-
-    fn agent_process(&self, order: &Order, run: &Run) -> Result<Command> {
-        let own = self.layout.run(run.id);
-        fs::create_dir_all(own.bin()).at("create", own.bin())?;
-        std::os::unix::fs::symlink(self.executable()?, own.bin().join("metasquad")).at("write in", own.bin())?;
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::join_paths([own.bin()].into_iter().chain(std::env::split_paths(&inherited)))
-            .doing("set the agent's PATH")?;
-        // The agent writes straight to the log, so nothing that we do or suffer can block it or lose its output.
-        let log = File::options().create(true).append(true).open(own.output()).at("write", own.output())?;
-        let mut command = self.command_in_workspace(&order.team, "sh");
-        command
-            .args(["-c", &order.command])
-            .stdin(File::open(own.prompt()).at("read", own.prompt())?)
-            .stdout(log.try_clone().at("write", own.output())?)
-            .stderr(log)
-            .env("PATH", path)
-            .env("METASQUAD_PROMPT_FILE", own.prompt())
-            .env("METASQUAD_RUN", run.id.to_string())
-            .env("METASQUAD_RUN_TYPE", &order.run_type);
-        for (name, value) in [("METASQUAD_STEP", &order.step), (AGENT_VARIABLE, &order.agent)] {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        Ok(command)
+        // The policy and the budgets may have changed while it waited.
+        let federation = &queued.then(|| self.reload().ok()).flatten().unwrap_or_else(|| self.clone());
+        let meter = Meter::new(federation, order, run.id);
+        let mut conductor = Conductor { federation, order, run, stop, events, meter, session: None, announced: queued };
+        conductor.conduct().await.inspect(|_| conductor.announce())
     }
 
     fn free_slot(&self, cap: usize) -> Result<Option<Lock>> {
@@ -209,13 +172,4 @@ impl Federation {
             std::thread::sleep(SLOT_POLL);
         }
     }
-}
-
-/// Collects every child that has ended, adopted orphans too, and returns the exit code of `agent` if it is one.
-fn reap(agent: Pid) -> Option<i32> {
-    let ended = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok()?);
-    ended
-        .filter(|(pid, _)| *pid == agent)
-        .last()
-        .map(|(_, status)| process::exit_code(ExitStatus::from_raw(status.as_raw())))
 }

@@ -30,8 +30,13 @@ pub(super) struct Supplied {
 }
 
 /// In a folder of ours, this file hides the folder from git and touches no rule of the user's.
-pub(super) fn hider(folder: &Path) -> PackageFile {
+fn hider(folder: &Path) -> PackageFile {
     PackageFile::plain(folder.join(".gitignore"), b"*\n")
+}
+
+/// Creates `folder`, hidden from git. One that is there already is the user's, and stays as it is.
+pub(super) fn hide_if_new(workspace: &Workspace, folder: impl AsRef<Path>) -> Result<()> {
+    if workspace.has(&folder) { Ok(()) } else { hider(folder.as_ref()).write_in(workspace) }
 }
 
 /// Supplies a new workspace, and plants its seeds. Seeds are the team's own from then on.

@@ -114,11 +114,19 @@ pub struct Refusal {
     pub reason: String,
     /// The states that the team may report instead.
     pub legal: Vec<String>,
+    /// Whether an operator's approval would make it legal.
+    pub needs_approval: bool,
 }
 
 impl Refusal {
     /// The legal moves as a sentence.
     pub fn advice(&self) -> String {
+        if self.needs_approval {
+            let meanwhile = if self.legal.is_empty() { "none".into() } else { self.legal.join(", ") };
+            return format!(
+                "the operator gives it with `metasquad approve`; legal next states until then: {meanwhile}"
+            );
+        }
         if self.legal.is_empty() {
             return "only a new launch or a reset moves the team on".into();
         }
@@ -161,7 +169,7 @@ impl Lifecycle {
     /// Where a team stands after moving from `from` to the state `to`.
     pub fn advance(&self, from: &Position, to: &str, arrival: Arrival) -> Result<Position, Refusal> {
         let here = from.state_name();
-        let refuse = |reason: String| Err(Refusal { reason, legal: self.legal_moves(from) });
+        let refuse = |reason: String| Err(Refusal { reason, legal: self.legal_moves(from), needs_approval: false });
         let Some(target) = self.index(to) else {
             return match (same_state(to, INITIALIZING), &from.state) {
                 (true, None) => Ok(from.clone()),
@@ -183,6 +191,7 @@ impl Lifecycle {
             Ok(self.arrive(from, target))
         } else if leads_there(&|_| true) {
             refuse(format!("going from '{here}' to '{to}' needs an operator's approval"))
+                .map_err(|refusal| Refusal { needs_approval: true, ..refusal })
         } else if self.phase(from).is_terminal() {
             refuse(format!("cannot go from '{here}' to '{to}': '{here}' is a terminal state"))
         } else {

@@ -118,6 +118,24 @@ impl Repo {
         serde_json::from_str(&self.ok(&format!("--json {line}"))).unwrap()
     }
 
+    /// Runs `metasquad` in `folder` with `input` on its stdin.
+    pub fn feed(&self, folder: &Path, line: &str, input: impl ToString) -> Outcome {
+        write(self.outside("stdin"), input.to_string());
+        self.try_sh_in(folder, &format!("metasquad {line} < '{}'", self.outside("stdin").display()))
+    }
+
+    /// The team's latest run.
+    pub fn last_run(&self, team: &str) -> Value {
+        self.json(&format!("logs {team}"))["run"].clone()
+    }
+
+    /// Makes a script the runner of every team, driven as `kind`.
+    pub fn stand_in(&self, kind: &str, script: &str) {
+        write(self.outside("agent.sh"), script);
+        let command = format!("sh '{}'", self.outside("agent.sh").display());
+        self.configure(json!({"runner": "own", "runners": {"own": {"kind": kind, "command": command}}}));
+    }
+
     pub fn try_sh_in(&self, folder: &Path, script: &str) -> Outcome {
         self.program("sh", folder).args(["-ec", script]).output().unwrap().into()
     }

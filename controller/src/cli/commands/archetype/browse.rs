@@ -5,11 +5,11 @@ use comfy_table::Color;
 use serde_json::json;
 
 use crate::Origin;
-use crate::cli::commands::here;
+use crate::cli::commands::federation_if_any;
 use crate::cli::output::Output;
 use crate::cli::table::{cell, coloured, table};
-use crate::error::{ErrorKind, Result};
-use crate::ops::{ArchetypeInfo, Federation};
+use crate::error::Result;
+use crate::ops::ArchetypeInfo;
 use crate::rules::diagram;
 
 pub(super) const SHORT_HASH: usize = 12;
@@ -32,13 +32,6 @@ pub struct Show {
     mermaid: bool,
 }
 
-fn federation() -> Result<Option<Federation>> {
-    match here() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        found => found.map(Some),
-    }
-}
-
 fn describe_origin(info: &ArchetypeInfo) -> String {
     match &info.origin {
         Some(Origin::BuiltIn) => "built in".into(),
@@ -49,7 +42,8 @@ fn describe_origin(info: &ArchetypeInfo) -> String {
 }
 
 pub fn list(output: &Output) -> Result<()> {
-    let archetypes = federation()?.map_or_else(ArchetypeInfo::built_ins, |federation| federation.archetypes())?;
+    let archetypes =
+        federation_if_any()?.map_or_else(ArchetypeInfo::built_ins, |federation| federation.archetypes())?;
     output.styled_result(&json!({"archetypes": archetypes}), || {
         let mut table = table(&["NAME", "VERSION", "TEAMS", "HASH", "FROM", "DESCRIPTION"]);
         table.add_rows(archetypes.iter().map(|info| {
@@ -75,7 +69,7 @@ pub fn list(output: &Output) -> Result<()> {
 
 impl Show {
     pub fn run(self, output: &Output) -> Result<()> {
-        let info = federation()?
+        let info = federation_if_any()?
             .map_or_else(|| ArchetypeInfo::find(&self.name), |federation| federation.archetype(&self.name))?;
         let mermaid = diagram::mermaid(&info.lifecycle);
         let mut document = json!(info);

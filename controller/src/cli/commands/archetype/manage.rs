@@ -12,9 +12,9 @@ use crate::ops::{ArchetypeSource, Hook, Installation, Renewal};
 
 #[derive(Args)]
 pub struct Fetch {
-    /// A folder, a git URL, or the name of a built-in or installed archetype
+    /// A folder, a git URL, a built-in archetype's name, or for an upgrade an installed one's
     source: String,
-    /// The git branch, tag or commit
+    /// A git branch, tag or full commit id
     #[arg(long = "ref", value_name = "REF")]
     revision: Option<String>,
     /// The archetype's folder within the source

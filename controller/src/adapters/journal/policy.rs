@@ -1,0 +1,44 @@
+//! What the policy remembers: lockouts, and how often each conversation has asked.
+
+use std::path::PathBuf;
+
+use rusqlite::params;
+use serde::Serialize;
+
+use super::Tables;
+use crate::error::Result;
+
+/// An agent may not write to a file, or anywhere in a folder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Lockout {
+    /// From a workspace's top.
+    pub path: PathBuf,
+    /// In lower case.
+    pub agent: String,
+    /// None for an agent of that name in any team.
+    pub team: Option<String>,
+}
+
+impl Tables<'_> {
+    pub fn set_lockout(&self, lockout: &Lockout, in_force: bool) -> Result<bool> {
+        let sql = match in_force {
+            true => "INSERT OR IGNORE INTO lockouts (team, agent, path) VALUES (?, ?, ?) RETURNING 1",
+            false => "DELETE FROM lockouts WHERE team = ? AND agent = ? AND path = ? RETURNING 1",
+        };
+        let key = params![lockout.team.as_deref().unwrap_or_default(), lockout.agent, lockout.path.to_string_lossy()];
+        Ok(!self.query(sql, key, |_| Ok(()))?.is_empty())
+    }
+
+    pub fn lockouts(&self) -> Result<Vec<Lockout>> {
+        self.query("SELECT path, agent, nullif(team, '') FROM lockouts", [], |row| {
+            Ok(Lockout { path: row.get::<_, String>(0)?.into(), agent: row.get(1)?, team: row.get(2)? })
+        })
+    }
+
+    /// Counts one more question, and returns how many there have been.
+    pub fn count_question(&self, team: &str, session: &str) -> Result<u64> {
+        let sql = "INSERT INTO questions (team, session, count) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
+        Ok(self.query(sql, [team, session], |row| row.get::<_, i64>(0))?.pop().unwrap_or(1) as u64)
+    }
+}

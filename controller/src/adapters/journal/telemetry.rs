@@ -1,0 +1,80 @@
+//! The spans, metrics, events and log lines that agents record.
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::teams::json_column;
+use super::{Tables, time};
+use crate::error::Result;
+
+/// One thing that an agent recorded.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Observation {
+    /// When. For a span, its start.
+    pub at: Timestamp,
+    /// When a span ended.
+    pub ended_at: Option<Timestamp>,
+    /// The run that recorded it.
+    pub run: Option<i64>,
+    /// `span`, `metric`, `event` or `log`.
+    pub kind: String,
+    /// Its name, or a log line's message.
+    pub name: String,
+    /// A span's status, a metric's number or a log line's level.
+    pub value: Value,
+    /// An object.
+    pub attributes: Value,
+}
+
+impl Tables<'_> {
+    pub fn add_observation(&self, team: &str, seen: &Observation) -> Result<()> {
+        self.execute(
+            "INSERT INTO telemetry (team, run, at, kind, name, value, attributes) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![
+                team,
+                seen.run,
+                seen.at.as_millisecond(),
+                seen.kind,
+                seen.name,
+                seen.value.to_string(),
+                seen.attributes.to_string()
+            ],
+        )
+    }
+
+    /// Ends the newest open span of that name in that run, if there is one.
+    pub fn end_span(&self, team: &str, end: &Observation) -> Result<bool> {
+        let sql = "UPDATE telemetry SET ended_at = ?, value = ?, attributes = json_patch(attributes, ?) WHERE id = \
+            (SELECT max(id) FROM telemetry WHERE team = ? AND run IS ? AND kind = 'span' AND name = ? AND ended_at IS NULL) RETURNING 1";
+        let parameters = params![
+            end.at.as_millisecond(),
+            end.value.to_string(),
+            end.attributes.to_string(),
+            team,
+            end.run,
+            end.name
+        ];
+        Ok(!self.query(sql, parameters, |_| Ok(()))?.is_empty())
+    }
+
+    pub fn observations(&self, team: &str) -> Result<Vec<Observation>> {
+        self.query(
+            "SELECT at, ended_at, run, kind, name, value, attributes FROM telemetry WHERE team = ? ORDER BY id",
+            [team],
+            |row| {
+                Ok(Observation {
+                    at: time(row.get(0)?),
+                    ended_at: row.get::<_, Option<i64>>(1)?.map(time),
+                    run: row.get(2)?,
+                    kind: row.get(3)?,
+                    name: row.get(4)?,
+                    value: json_column(row, 5)?,
+                    attributes: json_column(row, 6)?,
+                })
+            },
+        )
+    }
+}

@@ -1,0 +1,79 @@
+//! What each run used, and which budget warnings have been given.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+
+use super::Tables;
+use crate::error::Result;
+use crate::rules::cost::Usage;
+
+const TOTALS: &str = "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(cost_usd)";
+
+/// Usage of one model by one agent. Either all of it has a reported cost, or none.
+pub struct UsageRow {
+    pub team: String,
+    pub agent: Option<String>,
+    pub model: String,
+    /// One of the runs that it comes from.
+    pub run: i64,
+    pub usage: Usage,
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<UsageRow> {
+    let tokens = [row.get::<_, i64>(4)?, row.get(5)?, row.get(6)?, row.get(7)?].map(|count| count as u64);
+    Ok(UsageRow {
+        team: row.get(0)?,
+        agent: row.get(1)?,
+        model: row.get(2)?,
+        run: row.get(3)?,
+        usage: Usage::new(tokens, row.get(8)?),
+    })
+}
+
+impl Tables<'_> {
+    /// Replaces the run's total for the model.
+    pub fn save_usage(&self, run: i64, model: &str, usage: &Usage) -> Result<()> {
+        let [input, output, read, write] = usage.tokens().map(|count| count as i64);
+        self.execute(
+            "INSERT OR REPLACE INTO usage (run, model, at, input, output, cache_read, cache_write, cost_usd) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![run, model, Timestamp::now().as_millisecond(), input, output, read, write, usage.cost_usd],
+        )
+    }
+
+    pub fn drop_usage(&self, run: i64, model: &str) -> Result<()> {
+        self.execute("DELETE FROM usage WHERE run = ? AND model = ?", params![run, model])
+    }
+
+    fn usage_where(&self, condition: &str, groups: &str, parameters: impl rusqlite::Params) -> Result<Vec<UsageRow>> {
+        let sql = format!(
+            "SELECT team, agent, usage.model, run, {TOTALS} FROM usage JOIN runs ON runs.id = run WHERE {condition} GROUP BY {groups}"
+        );
+        self.query(&sql, parameters, read)
+    }
+
+    pub fn usage_by_run(&self, since: Timestamp) -> Result<Vec<UsageRow>> {
+        self.usage_where("at >= ?", "run, usage.model", [since.as_millisecond()])
+    }
+
+    pub fn usage_by_agent(&self, since: Timestamp) -> Result<Vec<UsageRow>> {
+        self.usage_where("at >= ?", "team, agent, usage.model, cost_usd IS NULL", [since.as_millisecond()])
+    }
+
+    /// Over every run of one conversation.
+    pub fn usage_of_session(&self, team: &str, session: &str) -> Result<Vec<UsageRow>> {
+        self.usage_where("team = ? AND session = ?", "usage.model, cost_usd IS NULL", [team, session])
+    }
+
+    /// The team of each run that has started since then and has told no usage.
+    pub fn runs_without_usage(&self, since: Timestamp) -> Result<Vec<String>> {
+        let sql = "SELECT team FROM runs WHERE started_at >= ? AND id NOT IN (SELECT run FROM usage)";
+        self.query(sql, [since.as_millisecond()], |row| row.get(0))
+    }
+
+    /// Whether this is the first time that the warning is given.
+    pub fn first_alert(&self, key: &str) -> Result<bool> {
+        Ok(!self
+            .query("INSERT OR IGNORE INTO budget_alerts (key) VALUES (?) RETURNING 1", [key], |_| Ok(()))?
+            .is_empty())
+    }
+}

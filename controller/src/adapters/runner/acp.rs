@@ -1,0 +1,234 @@
+//! Any agent that speaks the Agent Client Protocol: JSON-RPC, a message a line.
+
+use std::collections::HashMap;
+use std::process::Command;
+
+use jiff::ZonedDateTime;
+use serde_json::{Value, json};
+
+use super::{Driver, Heard, Job, SERVER, UNNAMED_MODEL, counts, items, run_variables, text};
+use crate::error::Result;
+use crate::formats::event::AgentEvent;
+use crate::rules::cost::Usage;
+use crate::rules::outcome::{Fault, Trouble};
+use crate::rules::policy::{ToolCall, commands};
+
+const PROTOCOL_VERSION: u64 = 1;
+const AUTHENTICATION_REQUIRED: i64 = -32000;
+const NO_SUCH_METHOD: i64 = -32601;
+const USAGE: [&str; 4] = ["inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"];
+
+/// Our requests come one at a time, and each has its stage as its id.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Initializing = 1,
+    Resuming,
+    Creating,
+    ChoosingModel,
+    Prompting,
+}
+
+#[derive(Default)]
+pub struct Acp {
+    stage: Stage,
+    /// The parameters of a new session.
+    setup: Value,
+    pub(super) model: Option<String>,
+    /// Whether usage and policy go another way, which sees more than the protocol shows.
+    pub(super) has_plugin: bool,
+    /// Each tool call as far as it has been told, and whether we have passed it on.
+    calls: HashMap<String, (Value, bool)>,
+    cost: Option<f64>,
+}
+
+impl Driver for Acp {
+    fn prepare(&mut self, job: &Job<'_>, command: &mut Command, heard: &mut Heard) -> Result<()> {
+        let variables: Vec<_> =
+            run_variables(command).iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        self.setup = json!({"cwd": job.workspace, "mcpServers": [{"name": SERVER, "command": job.controller, "args": ["mcp"], "env": variables}]});
+        let client = json!({"name": SERVER, "version": env!("CARGO_PKG_VERSION")});
+        let hello = json!({"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client});
+        self.request(Stage::Initializing, "initialize", hello, heard);
+        Ok(())
+    }
+
+    fn read(&mut self, job: &Job<'_>, message: &Value, heard: &mut Heard) -> bool {
+        let mut reply =
+            |key: &str, body: Value| heard.replies.push(json!({"jsonrpc": "2.0", "id": message["id"], key: body}));
+        match message["method"].as_str() {
+            // Loading a session replays its history, which is no news.
+            Some("session/update") if self.stage == Stage::Prompting => {
+                self.update(job, &message["params"]["update"], heard)
+            }
+            Some("session/request_permission") => {
+                let refusal = self.refusal(job, &message["params"]);
+                let kind = if refusal.is_some() { "reject_once" } else { "allow_once" };
+                let option = items(&message["params"]["options"]).find(|option| option["kind"] == kind);
+                let selected = |option: &Value| json!({"outcome": "selected", "optionId": option["optionId"]});
+                reply("result", json!({"outcome": option.map_or_else(|| json!({"outcome": "cancelled"}), selected)}));
+                heard.events.extend(refusal.map(|message| AgentEvent::Notice { message }));
+            }
+            Some(_) if message.get("id").is_some() => {
+                reply("error", json!({"code": NO_SUCH_METHOD, "message": "Method not found"}))
+            }
+            None if message["id"] == self.stage as u64 => match message.get("error") {
+                Some(error) => self.refused(error, heard),
+                None => self.advance(job, &message["result"], heard),
+            },
+            _ => {}
+        }
+        true
+    }
+}
+
+impl Acp {
+    fn request(&mut self, stage: Stage, method: &str, parameters: Value, heard: &mut Heard) {
+        self.stage = stage;
+        heard.replies.push(json!({"jsonrpc": "2.0", "id": stage as u64, "method": method, "params": parameters}));
+    }
+
+    fn advance(&mut self, job: &Job<'_>, result: &Value, heard: &mut Heard) {
+        match self.stage {
+            Stage::Initializing => self.open_session(job, &result["agentCapabilities"], heard),
+            Stage::Resuming | Stage::Creating => {
+                heard.session = result["sessionId"].as_str().or(job.resume).map(str::to_owned);
+                let option = items(&result["configOptions"]).find(|option| option["category"] == "model");
+                let current =
+                    option.map_or(&result["models"]["currentModelId"], |option| &option["currentValue"]).as_str();
+                self.model = job.model.or(current).map(str::to_owned);
+                let (method, choice) = match (job.model.filter(|wanted| current != Some(wanted)), option) {
+                    (None, _) => return self.prompt(job, heard),
+                    (Some(model), Some(option)) => (
+                        "session/set_config_option",
+                        json!({"sessionId": heard.session, "configId": option["id"], "value": model}),
+                    ),
+                    (Some(model), None) => ("session/set_model", json!({"sessionId": heard.session, "modelId": model})),
+                };
+                self.request(Stage::ChoosingModel, method, choice, heard);
+            }
+            Stage::ChoosingModel => self.prompt(job, heard),
+            Stage::Prompting => {
+                self.account(counts(&result["usage"], USAGE), heard);
+                if result["stopReason"] == "refusal" {
+                    heard.fail(Trouble::new(Fault::Other, "the model refused the prompt"));
+                }
+                heard.finished = true;
+            }
+        }
+    }
+
+    fn open_session(&mut self, job: &Job<'_>, abilities: &Value, heard: &mut Heard) {
+        let quietly = abilities["sessionCapabilities"]["resume"].is_object().then_some("session/resume");
+        let mut setup = self.setup.clone();
+        match job.resume.zip(quietly.or((abilities["loadSession"] == true).then_some("session/load"))) {
+            Some((session, method)) => {
+                setup["sessionId"] = session.into();
+                self.request(Stage::Resuming, method, setup, heard);
+            }
+            None => self.request(Stage::Creating, "session/new", setup, heard),
+        }
+    }
+
+    fn prompt(&mut self, job: &Job<'_>, heard: &mut Heard) {
+        let prompt = json!({"sessionId": heard.session, "prompt": [{"type": "text", "text": job.prompt}]});
+        self.request(Stage::Prompting, "session/prompt", prompt, heard);
+    }
+
+    fn refused(&mut self, error: &Value, heard: &mut Heard) {
+        let message = text(&error["message"]);
+        heard.fail(match self.stage {
+            _ if error["code"] == AUTHENTICATION_REQUIRED => Trouble::new(Fault::Authentication, message),
+            Stage::Resuming => Trouble::new(Fault::UnknownSession, message),
+            Stage::ChoosingModel => Trouble::new(Fault::ModelUnavailable, message),
+            _ => Trouble::read(message, &ZonedDateTime::now()),
+        });
+        heard.finished = true;
+    }
+
+    fn account(&self, tokens: [u64; 4], heard: &mut Heard) {
+        if !self.has_plugin {
+            heard.usage.insert(
+                self.model.as_deref().unwrap_or(UNNAMED_MODEL).to_owned(),
+                Usage::default().plus(Usage::new(tokens, self.cost)),
+            );
+        }
+    }
+
+    fn update(&mut self, job: &Job<'_>, update: &Value, heard: &mut Heard) {
+        match text(&update["sessionUpdate"]) {
+            "agent_message_chunk" => heard.say(text(&update["content"]["text"])),
+            "agent_thought_chunk" => heard.think(text(&update["content"]["text"])),
+            "tool_call" | "tool_call_update" => {
+                let (id, status) = (&update["toolCallId"], text(&update["status"]));
+                let (call, told) = self.merge(update);
+                // The first word of a call often comes before its arguments.
+                if !matches!(status, "" | "pending") && !std::mem::replace(told, true) {
+                    heard.call(id, text(&call["name"]), &call["rawInput"]);
+                }
+                if matches!(status, "completed" | "failed") {
+                    heard.answer(id, &update["content"], status == "failed");
+                    self.calls.remove(text(id));
+                }
+            }
+            // The cost covers the whole conversation, and is 0 for a model that has no price.
+            "usage_update" if update["cost"]["currency"] == "USD" => {
+                let resumed = job.earlier.values().filter(|_| heard.session.as_deref() == job.resume);
+                let earlier = resumed.fold(Usage::default(), |sum, usage| sum.plus(*usage));
+                self.cost = Usage::new([0; 4], update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0))
+                    .since(earlier)
+                    .cost_usd;
+                self.account([0; 4], heard);
+            }
+            _ => {}
+        }
+    }
+
+    /// An update holds only the fields that changed.
+    fn merge(&mut self, update: &Value) -> &mut (Value, bool) {
+        let known = self
+            .calls
+            .entry(text(&update["toolCallId"]).to_owned())
+            .or_insert_with(|| (json!({"name": update["title"]}), false));
+        for key in ["kind", "title", "locations", "rawInput"] {
+            if let Some(value) = update.get(key).filter(|value| !value.is_null()) {
+                known.0[key] = value.clone();
+            }
+        }
+        known
+    }
+
+    /// Why a request for permission is refused, if it is. Nobody is there to ask, so only routine work is granted.
+    fn refusal(&mut self, job: &Job<'_>, request: &Value) -> Option<String> {
+        let asked = self.merge(&request["toolCall"]).0.clone();
+        let (kind, title) = (text(&asked["kind"]), text(&asked["title"]));
+        let mut call = ToolCall::new(
+            kind,
+            json!({"paths": items(&asked["locations"]).map(|place| &place["path"]).collect::<Vec<_>>()}),
+        );
+        call.session = text(&request["sessionId"]).to_owned();
+        for (key, value) in asked["rawInput"].as_object().into_iter().flatten().filter(|(key, _)| *key != "paths") {
+            call.arguments[key] = value.clone();
+        }
+        let at_home = |path: &str| {
+            job.workspace.join(path).starts_with(job.workspace) && !path.split('/').any(|part| part == "..")
+        };
+        let routine = match kind {
+            "think" => true,
+            "read" | "search" => items(&call.arguments["paths"]).map(text).all(at_home),
+            "edit" | "delete" | "move" => call.written_paths().is_ok_and(|paths| paths.into_iter().all(at_home)),
+            "execute" => commands::all_start_with(&call, job.allowed_commands),
+            _ => title
+                .trim_start_matches("mcp__")
+                .strip_prefix(SERVER)
+                .is_some_and(|tool| tool.starts_with(['_', '-', '.'])),
+        };
+        let unasked = || {
+            format!("refused {title:?}, which needs permission: see the settings allowedCommands and skipPermissions")
+        };
+        (!self.has_plugin)
+            .then(|| (job.objection)(&call))
+            .flatten()
+            .or_else(|| (!routine && !job.skip_permissions).then(unasked))
+    }
+}

@@ -1,0 +1,44 @@
+//! Any shell command. Its output is its answer, except for lines in our own event format.
+
+use std::process::Command;
+
+use jiff::ZonedDateTime;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Driver, Heard, Job};
+use crate::error::Result;
+use crate::formats::event::AgentEvent;
+use crate::rules::cost::Usage;
+use crate::rules::outcome::Trouble;
+
+pub struct Plain;
+
+impl Driver for Plain {
+    fn prepare(&mut self, job: &Job<'_>, command: &mut Command, _heard: &mut Heard) -> Result<()> {
+        match job.resume {
+            Some(session) => command.env("METASQUAD_SESSION", session),
+            None => command.env_remove("METASQUAD_SESSION"),
+        };
+        Ok(())
+    }
+
+    fn read(&mut self, job: &Job<'_>, message: &Value, heard: &mut Heard) -> bool {
+        match (message["type"].as_str(), message["id"].as_str()) {
+            (Some("session"), Some(id)) => heard.session = Some(id.to_owned()),
+            (Some("usage"), _) => match Usage::deserialize(message) {
+                Ok(usage) => {
+                    heard.spend(message["model"].as_str().or(job.model), Usage::new(usage.tokens(), usage.cost_usd))
+                }
+                Err(_) => return false,
+            },
+            _ => match AgentEvent::deserialize(message) {
+                Ok(AgentEvent::Error { message }) => heard.fail(Trouble::read(&message, &ZonedDateTime::now())),
+                // Only the controller may say these.
+                Ok(AgentEvent::Notice { .. } | AgentEvent::End { .. }) | Err(_) => return false,
+                Ok(event) => heard.events.push(event),
+            },
+        }
+        true
+    }
+}

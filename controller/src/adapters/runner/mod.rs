@@ -1,0 +1,197 @@
+//! Driving each kind of agent: its command line, and the events that it prints.
+//!
+//! Every agent writes straight to files, which the supervising process follows. So nothing can block it.
+
+mod acp;
+mod claude;
+mod codex;
+mod command;
+mod copilot;
+pub mod hook;
+mod opencode;
+pub mod probe;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::adapters::tail::Tail;
+use crate::error::{Error, Result};
+use crate::formats::event::AgentEvent;
+use crate::formats::runner::RunnerKind;
+use crate::rules::cost::Usage;
+use crate::rules::outcome::Trouble;
+use crate::rules::policy::ToolCall;
+
+/// The name under which agents know our MCP server.
+pub const SERVER: &str = "metasquad";
+/// How long an agent waits for `metasquad hook`.
+const HOOK_TIMEOUT_SECONDS: u64 = 60;
+/// Stands for a model that the agent does not name.
+const UNNAMED_MODEL: &str = "unknown";
+
+/// Usage by model.
+pub type Ledger = BTreeMap<String, Usage>;
+
+/// One start of an agent.
+pub struct Job<'a> {
+    pub prompt: &'a str,
+    pub model: Option<&'a str>,
+    /// The conversation to continue.
+    pub resume: Option<&'a str>,
+    /// What that conversation has used before, since some agents report totals that include it.
+    pub earlier: Ledger,
+    pub skip_permissions: bool,
+    /// The starts of the commands that it may run unasked.
+    pub allowed_commands: &'a [String],
+    /// What is left of the tightest budget, in US dollars.
+    pub budget_left: Option<f64>,
+    /// The `metasquad` program.
+    pub controller: &'a Path,
+    /// The run's own folder.
+    pub folder: &'a Path,
+    pub workspace: &'a Path,
+    /// Folders outside the workspace that committing and reporting write to.
+    pub also_writes: Vec<PathBuf>,
+    /// Why the policy blocks a call, if it does. For an agent that asks and has no hooks.
+    pub objection: &'a dyn Fn(&ToolCall) -> Option<String>,
+}
+
+/// What a driver has made of the agent's output.
+#[derive(Default)]
+pub struct Heard {
+    pub events: Vec<AgentEvent>,
+    /// Since this start.
+    pub usage: Ledger,
+    pub session: Option<String>,
+    pub trouble: Option<Trouble>,
+    /// Messages for the agent's stdin.
+    pub replies: Vec<Value>,
+    /// Whether an agent that talks over stdin has finished its turn.
+    pub finished: bool,
+}
+
+pub trait Driver {
+    /// Completes the command line.
+    fn prepare(&mut self, job: &Job<'_>, command: &mut Command, heard: &mut Heard) -> Result<()>;
+
+    /// Takes one JSON line of stdout. Returns false if it is not part of the protocol, and is to be shown as text.
+    fn read(&mut self, job: &Job<'_>, message: &Value, heard: &mut Heard) -> bool;
+
+    /// A file of the agent's own that tells its usage as it goes.
+    fn usage_log(&mut self) -> Option<&mut Tail> {
+        None
+    }
+
+    /// Takes one line of that file.
+    fn read_usage(&mut self, _line: &Value, _heard: &mut Heard) {}
+}
+
+pub fn driver(kind: RunnerKind) -> Box<dyn Driver> {
+    match kind {
+        RunnerKind::Claude => Box::<claude::Claude>::default(),
+        RunnerKind::Codex => Box::<codex::Codex>::default(),
+        RunnerKind::Copilot => Box::<copilot::Copilot>::default(),
+        RunnerKind::Opencode => Box::<opencode::Opencode>::default(),
+        RunnerKind::Acp => Box::<acp::Acp>::default(),
+        RunnerKind::Command => Box::new(command::Plain),
+    }
+}
+
+/// The program and first arguments of a runner's `command`.
+pub fn words(kind: RunnerKind, command: &str) -> Result<Vec<String>> {
+    let words = if kind == RunnerKind::Command {
+        Some(["sh", "-c", command].map(str::to_owned).into())
+    } else {
+        shlex::split(command)
+    };
+    words
+        .filter(|words: &Vec<String>| !words.is_empty())
+        .ok_or_else(|| Error::invalid(format!("{command:?} is not a command")))
+}
+
+impl Job<'_> {
+    fn hook_command(&self, dialect: &str) -> Result<String> {
+        shlex::try_join([&self.controller.to_string_lossy(), "hook", dialect]).map_err(Error::invalid)
+    }
+}
+
+impl Heard {
+    fn say(&mut self, text: impl Into<String>) {
+        self.events.push(AgentEvent::MessageDelta { text: text.into() });
+    }
+
+    fn think(&mut self, text: impl Into<String>) {
+        self.events.push(AgentEvent::ReasoningDelta { text: text.into() });
+    }
+
+    fn call(&mut self, id: &Value, name: &str, arguments: &Value) {
+        self.events.push(AgentEvent::ToolCall { id: text(id).into(), name: name.into(), arguments: arguments.clone() });
+    }
+
+    fn answer(&mut self, id: &Value, content: &Value, is_error: bool) {
+        self.events.push(AgentEvent::ToolResult { id: text(id).into(), text: joined(content), is_error });
+    }
+
+    fn spend(&mut self, model: Option<&str>, usage: Usage) {
+        let total = self.usage.entry(model.unwrap_or(UNNAMED_MODEL).to_owned()).or_default();
+        *total = total.plus(usage);
+    }
+
+    fn fail(&mut self, trouble: Trouble) {
+        self.events.push(AgentEvent::Error { message: trouble.message.clone() });
+        self.trouble = Some(trouble);
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The text in a string, a content block or a list of either.
+fn joined(content: &Value) -> String {
+    match content {
+        Value::Array(blocks) => blocks.iter().map(joined).collect::<Vec<_>>().join("\n"),
+        Value::Object(block) => block.get("text").or(block.get("content")).map(joined).unwrap_or_default(),
+        other => text(other).to_owned(),
+    }
+}
+
+/// The counts under the keys for input, output, cache reads and cache writes.
+fn counts(usage: &Value, keys: [&str; 4]) -> [u64; 4] {
+    keys.map(|key| usage[key].as_u64().unwrap_or(0))
+}
+
+/// The value that `name` will have for `command`.
+fn variable(command: &Command, name: &str) -> Option<std::ffi::OsString> {
+    let own = command.get_envs().find(|(key, _)| *key == name);
+    own.map_or_else(|| std::env::var_os(name), |(_, value)| value.map(ToOwned::to_owned))
+}
+
+/// The folder in which an agent keeps its conversations: the one that `name` gives, or else `usual` at home.
+fn home(command: &Command, name: &str, usual: &str) -> PathBuf {
+    variable(command, name)
+        .map_or_else(|| PathBuf::from(variable(command, "HOME").unwrap_or_default()).join(usual), PathBuf::from)
+}
+
+/// Drops what an agent that launched us has exported, unless the operator set it for this run.
+fn forget(command: &mut Command, names: &[&str]) {
+    for name in names {
+        if !command.get_envs().any(|(key, _)| key == *name) {
+            command.env_remove(name);
+        }
+    }
+}
+
+/// The variables by which `metasquad mcp` knows its run.
+fn run_variables(command: &Command) -> Vec<(String, String)> {
+    let set =
+        command.get_envs().filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value?.to_str()?.to_owned())));
+    set.filter(|(name, _)| name.starts_with("METASQUAD_")).collect()
+}

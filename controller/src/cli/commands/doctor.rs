@@ -1,0 +1,29 @@
+//! `doctor`.
+
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, table};
+use crate::error::Result;
+use crate::ops::Diagnosis;
+
+pub fn run(output: &Output) -> Result<Exit> {
+    let diagnosis = Diagnosis::of(".");
+    output.styled_result(&diagnosis, || {
+        let mut table = table(&["RUNNER", "IN USE", "VERSION", "STATE"]);
+        table.add_rows(diagnosis.agents.iter().map(|agent| {
+            let ready = if agent.signed_in == Some(true) { "installed and signed in" } else { "installed" };
+            let state = agent.problem.as_ref().map_or_else(|| ready.into(), |problem| problem.with_its_hint());
+            [
+                agent.name.as_str(),
+                if agent.in_use { "yes" } else { "no" },
+                agent.version.as_deref().unwrap_or("-"),
+                &state,
+            ]
+            .map(cell)
+        }));
+        format!("git {}\n\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
+    })?;
+    diagnosis.warnings.iter().for_each(|warning| output.warning(warning));
+    diagnosis.problems.iter().for_each(|problem| output.error(problem));
+    Ok(Exit::done_if(diagnosis.problems.is_empty()))
+}

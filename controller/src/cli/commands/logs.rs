@@ -1,0 +1,79 @@
+//! `logs`.
+
+use std::io::Write;
+
+use clap::{ArgGroup, Args};
+use serde_json::json;
+
+use super::here;
+use crate::cli::events::Narrator;
+use crate::cli::output::{Output, Stdout};
+use crate::error::{Context, Error, Result};
+use crate::ops::Federation;
+use crate::{Run, RunState};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("which").required(true).args(["names", "all"])))]
+pub struct Logs {
+    /// The teams, for each one's latest run
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Every run that is queued or at work
+    #[arg(long)]
+    all: bool,
+    /// Keep printing until the runs end
+    #[arg(short, long)]
+    follow: bool,
+    /// An earlier run of one team
+    #[arg(long, value_name = "ID", conflicts_with = "all")]
+    run: Option<i64>,
+    /// Exactly what one team's agent printed, escape codes included
+    #[arg(long, conflicts_with_all = ["all", "events"])]
+    raw: bool,
+    /// Each event as a line of JSON; --json does this too with -f or several teams
+    #[arg(long)]
+    events: bool,
+}
+
+impl Logs {
+    pub fn run(mut self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let named = self.names.iter().map(|name| federation.run(name, self.run));
+        let mut runs = if self.all { federation.live_runs()? } else { named.collect::<Result<_>>()? };
+        runs.sort_by_key(|run| run.id);
+        runs.dedup_by_key(|run| run.id);
+        self.events |= output.json && !self.raw && (self.follow || self.all || runs.len() > 1);
+        match runs.as_slice() {
+            [] => output.note("no run is queued or at work"),
+            [run] if run.state == RunState::Lost && !self.raw => {
+                output.note("the run lost its supervising process, so only --raw may show all of it")
+            }
+            [_, _, ..] if self.raw => return Err(Error::usage("--raw takes one team")),
+            _ => {}
+        }
+        if let ([run], true) = (runs.as_slice(), output.json && !self.events) {
+            let mut printed = Vec::new();
+            self.copy(&federation, &runs, &mut printed)?;
+            let run = federation.run(&run.team, Some(run.id))?;
+            return Stdout::default()
+                .json(&json!({"name": run.team, "run": run, "output": String::from_utf8_lossy(&printed)}));
+        }
+        let mut stdout = Stdout::default();
+        let copied = self.copy(&federation, &runs, &mut stdout);
+        stdout.unless_closed(copied)
+    }
+
+    fn copy(&self, federation: &Federation, runs: &[Run], sink: &mut dyn Write) -> Result<()> {
+        if let ([run], true) = (runs, self.raw) {
+            return federation.copy_output(run, self.follow, sink);
+        }
+        let (streams, mut narrator) = (federation.streams(), Narrator::labelled(self.all || runs.len() > 1));
+        runs.iter().try_for_each(|run| streams.attach(run))?;
+        let mut events = streams.subscribe();
+        while let Some(event) = if self.follow { events.next().transpose() } else { events.try_next() }? {
+            let text = if self.events { format!("{}\n", json!(event)) } else { narrator.tell(&event) };
+            sink.write_all(text.as_bytes()).and_then(|()| sink.flush()).doing("write the log")?;
+        }
+        Ok(())
+    }
+}

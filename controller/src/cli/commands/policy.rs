@@ -1,0 +1,120 @@
+//! `policy` and `hook`.
+
+use std::io::{BufRead, Read, Write};
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::{here, team_or_own};
+use crate::Dialect;
+use crate::cli::Exit;
+use crate::cli::output::{Output, Stdout};
+use crate::cli::table::{cell, table};
+use crate::error::{Context, Error, Result};
+use crate::ops::{answer_hook, check_line};
+
+const LINE_LIMIT: u64 = 64 << 20;
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Answer each call on stdin: one line of JSON for one
+    #[command(
+        after_help = "Example:\n  echo '{\"phase\": \"pre\", \"tool\": \"bash\", \"arguments\": {\"command\": \"rm -rf x\"}}' | metasquad policy check"
+    )]
+    Check {
+        /// Whose policy and workspace [default: the one whose workspace this is, or else the root's]
+        #[arg(long, value_name = "NAME")]
+        team: Option<String>,
+    },
+    /// Keep an agent from writing to a file or folder; with no arguments, list the lockouts
+    #[command(after_help = "Example:\n  metasquad policy lockout src/auth.ts McManus --team payments")]
+    Lockout(Lockout),
+}
+
+#[derive(Args)]
+pub struct Lockout {
+    /// From a workspace's top
+    #[arg(requires = "agent")]
+    path: Option<PathBuf>,
+    /// The agent's name
+    agent: Option<String>,
+    /// Only in this team [default: the one whose workspace this is, or else all]
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+    /// Lift it
+    #[arg(long, requires = "path")]
+    clear: bool,
+}
+
+#[derive(Args)]
+pub struct Hook {
+    /// Whose protocol it is [default: told from the call]
+    dialect: Option<Dialect>,
+}
+
+impl Hook {
+    pub fn run(self) -> Exit {
+        let answer = answer_hook(self.dialect, std::io::stdin());
+        let printed = answer.message.map_or(Ok(()), |message| Stdout::default().json(&message));
+        let Some(reason) = answer.block.or(printed.err().map(|error| error.to_string())) else { return Exit::Done };
+        // The exit code blocks the call even if this cannot be written.
+        let _ = writeln!(std::io::stderr(), "{reason}");
+        Exit::BLOCKED
+    }
+}
+
+impl Policy {
+    pub fn run(self, output: &Output) -> Result<()> {
+        match self {
+            Self::Check { team } => check(team),
+            Self::Lockout(lockout) => lockout.run(output),
+        }
+    }
+}
+
+fn check(team: Option<String>) -> Result<()> {
+    let federation = here()?;
+    let (pipeline, mut stdout) = (federation.pipeline(team_or_own(&federation, team).as_deref())?, Stdout::default());
+    loop {
+        let mut line = Vec::new();
+        match std::io::stdin().lock().take(LINE_LIMIT).read_until(b'\n', &mut line).doing("read a call")? as u64 {
+            0 => return Ok(()),
+            LINE_LIMIT => return Err(Error::refused("a call is over the limit of 64 MB")),
+            _ if line.trim_ascii().is_empty() => {}
+            _ => stdout.json(&check_line(&pipeline, &line))?,
+        }
+    }
+}
+
+impl Lockout {
+    fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let Some((path, agent)) = self.path.zip(self.agent) else {
+            let lockouts = federation.lockouts()?;
+            return output.styled_result(&json!({"lockouts": lockouts}), || {
+                let mut table = table(&["AGENT", "TEAM", "PATH"]);
+                table.add_rows(lockouts.iter().map(|one| {
+                    [&one.agent, one.team.as_deref().unwrap_or("(all)"), &one.path.to_string_lossy()].map(cell)
+                }));
+                if lockouts.is_empty() { "No lockouts.".into() } else { table.trim_fmt() }
+            });
+        };
+        let team = team_or_own(&federation, self.team);
+        let changed = if self.clear {
+            federation.clear_lockout(&path, &agent, team.as_deref())
+        } else {
+            federation.lock_out(&path, &agent, team.as_deref())
+        }?;
+        if self.clear && !changed {
+            return Err(Error::not_found("there is no such lockout")
+                .with_hint("`metasquad policy lockout` lists them, each with its team"));
+        }
+        if !self.clear && !federation.config().policy_for(team.as_deref())?.reviewer_lockout {
+            output.warning("it applies only once the setting policy.reviewerLockout is true");
+        }
+        output.result(&json!({"path": path, "agent": agent, "team": team, "locked": !self.clear}), || {
+            format!("{agent} is {}locked out of {}.", if self.clear { "no longer " } else { "" }, path.display())
+        })
+    }
+}

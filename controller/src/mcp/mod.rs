@@ -1,0 +1,67 @@
+//! The MCP server, on stdio. Each tool calls the function that the command line does.
+
+mod meta;
+mod team;
+
+use rmcp::handler::server::router::tool::ToolRouter;
+use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
+use rmcp::{ServerHandler, ServiceExt, tool_handler};
+use serde::Serialize;
+
+use crate::error::{Context, Error, Result};
+use crate::ops::Federation;
+
+#[derive(Clone)]
+struct Server {
+    federation: Federation,
+    /// Empty for the meta-squad.
+    team: String,
+    tools: ToolRouter<Self>,
+}
+
+/// Serves a team's tools, or with no team the meta-squad's, until the client goes.
+pub fn serve(federation: Federation, team: Option<&str>) -> Result<()> {
+    let team = team.map(|name| federation.team(name)).transpose()?.map(|team| team.name.to_string());
+    let tools = if team.is_some() { Server::team_tools() } else { Server::meta_tools() };
+    let server = Server { federation, team: team.unwrap_or_default(), tools };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a runtime")?;
+    runtime.block_on(async {
+        let running = server.serve(rmcp::transport::stdio()).await.doing("start the MCP server")?;
+        running.waiting().await.doing("serve MCP").map(drop)
+    })
+}
+
+impl Server {
+    /// Does `work` off the protocol's thread, with the settings as they are now. A refusal is for the model to read.
+    async fn answer<T: Serialize>(
+        &self,
+        work: impl FnOnce(&Federation, &str) -> Result<T> + Send + 'static,
+    ) -> CallToolResult {
+        let (federation, team) = (self.federation.clone(), self.team.clone());
+        let done = tokio::task::spawn_blocking(move || {
+            serde_json::to_string(&work(&federation.reload()?, &team)?).map_err(Error::failed)
+        });
+        match done.await.doing("run the tool").flatten() {
+            Ok(result) => CallToolResult::success(vec![ContentBlock::text(result)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.with_its_hint())]),
+        }
+    }
+}
+
+#[tool_handler(router = self.tools)]
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let instructions = match self.team.as_str() {
+            "" => {
+                "You are the meta-squad: you onboard, launch, monitor and recover teams of agents on this repository."
+                    .into()
+            }
+            team => format!(
+                "You work in the team {team}. Report each change of state, and read your signals before each step."
+            ),
+        };
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("metasquad", env!("CARGO_PKG_VERSION")))
+            .with_instructions(instructions)
+    }
+}

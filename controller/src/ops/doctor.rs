@@ -1,0 +1,179 @@
+//! Finding out which agents can run here, and what stands in their way.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::run::{AD_HOC, Choice};
+use super::{Federation, LaunchOptions, cast};
+use crate::adapters::files;
+use crate::adapters::git::Git;
+use crate::adapters::runner::probe::{self, Installed};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::config::{self, Config};
+use crate::formats::runner::RunnerKind;
+use crate::rules::budget::BudgetLevel;
+use crate::rules::policy::writes::AllowedPaths;
+use crate::rules::tier::Tier;
+
+/// One runner, as it stands on this machine.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct AgentCheck {
+    /// The runner's name.
+    pub name: String,
+    /// Whether its program was found.
+    pub installed: bool,
+    /// Where.
+    pub path: Option<PathBuf>,
+    /// Its version.
+    pub version: Option<String>,
+    /// None where it cannot say.
+    pub signed_in: Option<bool>,
+    /// Whether it is the federation's runner, or any team's.
+    pub in_use: bool,
+    /// Why it cannot run.
+    pub problem: Option<Error>,
+}
+
+/// The state of this machine and federation.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// Git's version.
+    pub git: Option<String>,
+    /// The built-in runners and the configured ones.
+    pub agents: Vec<AgentCheck>,
+    /// What would make a launch fail.
+    pub problems: Vec<Error>,
+    /// What the operator may want to act on.
+    pub warnings: Vec<String>,
+}
+
+fn examine(name: &str, choice: Result<Choice>, root: &Path) -> AgentCheck {
+    let mut check = AgentCheck { name: name.to_owned(), ..AgentCheck::default() };
+    let ask = || {
+        let choice = choice?;
+        let program = Installed::find(choice.kind, &choice.command, &choice.env, root)?;
+        (check.installed, check.path) =
+            (true, Some(program.path.clone()).filter(|_| choice.kind != RunnerKind::Command));
+        check.version = program.version()?;
+        check.signed_in = program.signed_in()?;
+        match probe::setup(choice.kind).filter(|_| check.signed_in == Some(false)) {
+            Some((_, login)) => Err(Error::refused("it is not signed in").with_hint(format!("run `{login}`"))),
+            None => Ok(()),
+        }
+    };
+    check.problem = ask().err();
+    check
+}
+
+impl Diagnosis {
+    /// Looks at the federation around `folder`, if there is one, and at every runner. No model is called.
+    pub fn of(folder: impl AsRef<Path>) -> Self {
+        let mut diagnosis = Self::default();
+        match Git::at(folder.as_ref()).arg("--version").run() {
+            Ok(version) => diagnosis.git = Some(version.trim_start_matches("git version ").to_owned()),
+            Err(error) => diagnosis.problems.push(error),
+        }
+        let federation = Federation::discover(&folder).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => diagnosis.warnings.push(error.with_its_hint()),
+            _ => diagnosis.problems.push(error),
+        });
+        let (usual, mut used) = (Config::default(), BTreeMap::new());
+        let (config, root) = federation
+            .as_ref()
+            .map_or((&usual, folder.as_ref()), |federation| (federation.config(), federation.root()));
+        if let Ok(Err(error)) = federation.as_ref().map(|federation| diagnosis.look_at(federation, &mut used)) {
+            diagnosis.problems.push(error);
+        }
+        let check = |name: &String| {
+            let asked = || {
+                Choice::new(
+                    config,
+                    "",
+                    &LaunchOptions { runner: Some(name.clone()), ..LaunchOptions::default() },
+                    Tier::Standard,
+                )
+            };
+            AgentCheck {
+                in_use: used.contains_key(name),
+                ..examine(name, used.get(name).cloned().map_or_else(asked, Ok), root)
+            }
+        };
+        diagnosis.agents = config.runner_names().par_iter().map(check).collect();
+        for agent in diagnosis.agents.iter().filter(|agent| agent.in_use) {
+            match &agent.problem {
+                // It may use a provider that needs no sign-in.
+                Some(problem) if agent.signed_in == Some(false) => {
+                    diagnosis.warnings.push(format!("{}: {}", agent.name, problem.with_its_hint()))
+                }
+                problem => diagnosis.problems.extend(problem.clone().map(|problem| problem.about(&agent.name))),
+            }
+        }
+        diagnosis
+    }
+
+    /// Notes each runner that is `used`, with the settings of its first user.
+    fn look_at(&mut self, federation: &Federation, used: &mut BTreeMap<String, Choice>) -> Result<()> {
+        let (config, roster) = (federation.config(), federation.roster()?);
+        let mut complaints = BTreeMap::new();
+        for team in [None].into_iter().chain(roster.live().map(Some)) {
+            let name = team.map(|team| team.name.as_str());
+            let policy = config
+                .policy_for(name)
+                .and_then(|policy| AllowedPaths::new(&policy.allowed_write_paths.unwrap_or_default()));
+            let cast = team.map(|team| {
+                federation
+                    .open_workspace(team)
+                    .and_then(|workspace| cast::members(&workspace))
+                    .map_err(|error| error.about(&team.name))
+            });
+            let mut errors: Vec<_> = policy.err().into_iter().chain(cast.and_then(Result::err)).collect();
+            match Choice::new(config, name.unwrap_or_default(), &LaunchOptions::default(), Tier::Standard) {
+                Ok(choice) => drop(used.entry(choice.runner.clone()).or_insert(choice)),
+                Err(_) if !config.has_agent(name.unwrap_or_default()) => {}
+                Err(error) => errors.push(error),
+            }
+            complaints.extend(errors.into_iter().map(|error| (error.to_string(), error)));
+        }
+        self.problems.extend(complaints.into_values());
+        let saved =
+            files::read(&federation.root().join(config::FILE), super::federation::CONFIG_LIMIT)?.unwrap_or_default();
+        let [archetypes, teams] = config.overridden();
+        let archetypes = archetypes
+            .filter(|name| matches!(federation.catalog.named(name), Ok(None)))
+            .map(|name| format!("$.archetypes.{name} names no archetype"));
+        let teams =
+            teams.filter(|name| roster.find(name).is_none()).map(|name| format!("$.teams.{name} names no team"));
+        self.warnings.extend(
+            config::SCHEMA
+                .slips(&saved)
+                .into_iter()
+                .chain(archetypes)
+                .chain(teams)
+                .map(|slip| format!("{}: {slip}", config::FILE)),
+        );
+        self.problems.extend(roster.broken.iter().map(|entry| entry.error.clone()));
+        if used.is_empty() {
+            self.warnings.push("no agent is set: `metasquad init --runner NAME` sets one".into());
+        }
+        for choice in used.values() {
+            let name = if choice.runner == AD_HOC { "the agent command" } else { &choice.runner };
+            if choice.kind == RunnerKind::Command {
+                self.warnings.push(format!(
+                    "{name} is a plain command, so the policy checks only the files that it has changed"
+                ));
+            } else if choice.skip_permissions {
+                self.warnings.push(format!("{name} runs with its own permission prompts off"));
+            }
+        }
+        let budgets = federation.budgets()?.into_iter().filter(|budget| budget.is_noteworthy());
+        let (spent, filling): (Vec<_>, Vec<_>) = budgets.partition(|budget| budget.level == BudgetLevel::Exhausted);
+        self.problems.extend(spent.iter().map(Error::refused));
+        self.warnings.extend(filling.iter().map(ToString::to_string));
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! What a team's last run means for its issues, and for the actions that its component proposes.
+
+use jiff::Timestamp;
+
+use super::TeamReport;
+use crate::rules::budget::{Budget, BudgetLevel};
+use crate::rules::finding::{Action, ActionKind, Issue, Severity, category};
+use crate::rules::outcome::RunOutcome;
+
+const MOST_FILES: usize = 20;
+
+/// Adds the controller's issues. Where another run could only fail in the same way, it takes away the relaunch.
+pub(super) fn apply(report: &mut TeamReport, budgets: &[Budget], now: Timestamp) {
+    let Some(run) = report.run.clone() else { return };
+    let issue = |severity, category: &str, code: &str, title: String, evidence: Vec<String>| Issue {
+        severity,
+        category: category.into(),
+        code: code.into(),
+        title,
+        evidence,
+    };
+    if !run.violations.is_empty() {
+        let title = format!("Run {} changed files that the policy forbids", run.id);
+        report.issues.push(issue(
+            Severity::High,
+            category::POLICY,
+            "forbidden-writes",
+            title,
+            run.violations.iter().take(MOST_FILES).cloned().collect(),
+        ));
+    }
+    let spent = budgets
+        .iter()
+        .find(|budget| budget.level == BudgetLevel::Exhausted && budget.covers(&report.name, run.agent.as_deref()));
+    let is_relaunch = |action: &Action| matches!(action.kind, ActionKind::Relaunch { .. });
+    let said = || run.detail.iter().cloned().collect();
+    let (held, needs_operator) = match (run.outcome, spent) {
+        _ if report.phase.is_terminal() => return,
+        (outcome, Some(budget)) if outcome == Some(RunOutcome::Budget) || report.actions.iter().any(is_relaunch) => (
+            issue(
+                Severity::High,
+                category::BUDGET,
+                "budget-spent",
+                budget.to_string(),
+                vec!["raise the budget, and launch it again".into()],
+            ),
+            true,
+        ),
+        (Some(RunOutcome::Authentication), _) => (
+            issue(
+                Severity::High,
+                category::RUN,
+                "authentication",
+                format!("Its agent, {}, is not signed in", run.runner),
+                said(),
+            ),
+            true,
+        ),
+        (Some(RunOutcome::UsageLimit), _) if run.resets_at.is_none_or(|time| time > now) => {
+            let until = run.resets_at.map(|time| format!(" until {time:.0}")).unwrap_or_default();
+            (
+                issue(
+                    Severity::High,
+                    category::RUN,
+                    "usage-limit",
+                    format!("Its agent is at a usage limit{until}"),
+                    said(),
+                ),
+                run.resets_at.is_none(),
+            )
+        }
+        _ => return,
+    };
+    report.actions.retain(|action| {
+        !is_relaunch(action) && !matches!(action.kind, ActionKind::SendDirective { .. } | ActionKind::Reset)
+    });
+    if needs_operator {
+        report
+            .actions
+            .push(Action { kind: ActionKind::Escalate { message: held.title.clone() }, reason: held.title.clone() });
+    }
+    report.issues.insert(0, held);
+}

@@ -1,0 +1,68 @@
+//! Holding what a run changed to the policy afterwards, since a shell can write where no hook sees it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use crate::adapters::files::{self, Stamp};
+use crate::adapters::git::snapshot::Capture;
+use crate::error::Result;
+use crate::formats::registry::Team;
+use crate::ops::Federation;
+
+/// A workspace's files at one moment.
+pub(crate) struct Baseline {
+    /// What git sees, by content.
+    tree: String,
+    /// The rest, such as `.env`, by size and time. Build caches are left out.
+    others: BTreeMap<PathBuf, Stamp>,
+}
+
+impl Federation {
+    /// None if the policy restricts no write.
+    pub(crate) fn baseline(&self, team: &Team) -> Result<Option<Baseline>> {
+        let settings = self.config.policy_for(Some(team.name.as_str()))?;
+        (settings.allowed_write_paths.is_some() || settings.reviewer_lockout)
+            .then(|| self.survey_files(team))
+            .transpose()
+    }
+
+    fn survey_files(&self, team: &Team) -> Result<Baseline> {
+        let (verified, caches) = (self.verify_workspace(team)?, &self.config.snapshots.caches);
+        let capture = Capture::take(&self.repository, &team.location, verified.worktree.as_ref(), caches)?;
+        let counts = |entry: &walkdir::DirEntry| {
+            entry.file_name() != ".git" && !caches.iter().any(|name| entry.file_name() == name.as_str())
+        };
+        let walk = |root| {
+            walkdir::WalkDir::new(team.location.join(root)).follow_root_links(false).into_iter().filter_entry(counts)
+        };
+        let found = capture
+            .ignored
+            .iter()
+            .chain(&capture.unseen)
+            .flat_map(walk)
+            .flatten()
+            .filter(|entry| !entry.file_type().is_dir());
+        let stamped = found.filter_map(|entry| {
+            Some((entry.path().strip_prefix(&team.location).ok()?.to_owned(), files::stamp(entry.path())))
+        });
+        Ok(Baseline { others: stamped.collect(), tree: capture.tree })
+    }
+
+    /// The files changed since `before` that `agent` was not to write. Nothing is undone.
+    pub(crate) fn violations(&self, team: &Team, agent: Option<&str>, before: &Baseline) -> Result<Vec<String>> {
+        let (after, guard) = (self.survey_files(team)?, self.guard(Some(team))?);
+        let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", &before.tree, &after.tree];
+        let mut changed = self.repository.git().args(diff).paths()?;
+        changed.extend(
+            before
+                .others
+                .keys()
+                .chain(after.others.keys())
+                .filter(|path| before.others.get(*path) != after.others.get(*path))
+                .cloned(),
+        );
+        let forbidden =
+            [guard.locked(agent.unwrap_or_default(), changed.clone())?, guard.not_allowed(changed)?].concat();
+        Ok(forbidden.iter().map(|path| path.display().to_string()).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+}

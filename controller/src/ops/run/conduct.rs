@@ -1,0 +1,190 @@
+//! A run once it has its slot: starting the agent, again with another model or a new conversation if need be,
+//! and judging how it went.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use tokio::signal::unix::Signal;
+
+use super::attempt::{Attempt, Cause};
+use super::event_log::EventLog;
+use super::meter::Meter;
+use super::supervise::{Order, announce};
+use super::{AGENT_VARIABLE, GUARD_VARIABLE, RUN_VARIABLE};
+use crate::adapters::files;
+use crate::adapters::journal::{Ending, Run, RunState};
+use crate::adapters::runner::probe::Installed;
+use crate::adapters::runner::{Job, Ledger};
+use crate::error::{Context, Result};
+use crate::ops::Federation;
+use crate::rules::outcome::{Evidence, Fault, RunOutcome};
+use crate::rules::policy::ToolCall;
+
+pub(super) struct Conductor<'a> {
+    pub federation: &'a Federation,
+    pub order: &'a Order,
+    pub run: &'a Run,
+    pub stop: &'a mut Signal,
+    pub events: EventLog,
+    pub meter: Meter<'a>,
+    /// The conversation, as the journal has it.
+    pub session: Option<String>,
+    /// Whether the launcher has had its answer.
+    pub announced: bool,
+}
+
+impl Conductor<'_> {
+    pub fn announce(&mut self) {
+        if !std::mem::replace(&mut self.announced, true) {
+            announce(self.run.id);
+        }
+    }
+
+    pub async fn conduct(&mut self) -> Result<Ending> {
+        let (federation, Order { team, agent, .. }) = (self.federation, self.order);
+        let own = federation.layout.run(self.run.id);
+        fs::create_dir_all(own.bin()).at("create", own.bin())?;
+        std::os::unix::fs::symlink(federation.executable()?, own.bin().join("metasquad")).at("write in", own.bin())?;
+        files::write(&own.guard(), serde_json::to_string(&federation.guard(Some(team))?).doing("save the policy")?)?;
+        let baseline = federation.baseline(team)?;
+        federation.journal.write(|tables| tables.start_run(self.run.id))?;
+        files::touch(&federation.layout.run_bell())?;
+        let mut ending = self.try_each_way().await?;
+        match baseline.map(|before| federation.violations(team, agent.as_deref(), &before)).transpose() {
+            Ok(violations) => ending.violations = violations.unwrap_or_default(),
+            Err(error) => {
+                ending.violations = vec![format!("unknown, since the workspace could not be checked: {error}")]
+            }
+        }
+        Ok(ending)
+    }
+
+    async fn try_each_way(&mut self) -> Result<Ending> {
+        let (federation, order) = (self.federation, self.order);
+        let (own, controller) = (federation.layout.run(self.run.id), federation.executable()?);
+        let objection = |call: &ToolCall| {
+            let call = ToolCall { agent: order.agent.clone().unwrap_or_default(), ..call.clone() };
+            let guard = federation.reload().and_then(|fresh| fresh.guard(Some(&order.team)));
+            guard.map_or_else(|error| Some(error.to_string()), |guard| guard.enforce(&call).map(|block| block.reason))
+        };
+        let (mut models, mut resume) = (order.choice.models.iter().peekable(), order.resume.clone());
+        let mut model = models.next();
+        loop {
+            if let Some(budget) = self.meter.exhausted(&mut self.events)? {
+                return Ok(Ending { detail: Some(budget), ..Ending::new(RunState::Stopped, RunOutcome::Budget) });
+            }
+            federation.journal.write(|tables| tables.set_model(self.run.id, model.map(String::as_str)))?;
+            let job = Job {
+                prompt: &order.prompt,
+                model: model.map(String::as_str),
+                resume: resume.as_deref(),
+                earlier: self.earlier_usage(resume.as_deref())?,
+                skip_permissions: order.choice.skip_permissions,
+                allowed_commands: &order.choice.allowed_commands,
+                budget_left: self.meter.left(),
+                controller: &controller,
+                folder: own.folder(),
+                workspace: &order.team.location,
+                also_writes: self.also_writes()?,
+                objection: &objection,
+            };
+            let attempt = self.attempt(&job, self.command(job.model)?).await?;
+            // The last usage may have crossed a threshold.
+            self.meter.exhausted(&mut self.events)?;
+            self.meter.restart();
+            match (self.judge(&attempt)?, models.peek()) {
+                ((_, Some(Fault::UnknownSession)), _) if resume.take().is_some() => {
+                    self.events.notice("the agent no longer has the last conversation, so a new one begins".into())?;
+                }
+                ((_, Some(Fault::ModelUnavailable)), Some(next)) => {
+                    self.events.notice(format!(
+                        "{} is not available, so {next} takes over",
+                        model.map_or("", String::as_str)
+                    ))?;
+                    (model, resume) = (models.next(), self.session.clone());
+                }
+                ((ending, _), _) => return Ok(ending),
+            }
+        }
+    }
+
+    fn judge(&self, attempt: &Attempt) -> Result<(Ending, Option<Fault>)> {
+        let (federation, Order { team, errand, .. }, exit_code) = (self.federation, self.order, attempt.exit_code);
+        // A team that cannot be read has finished nothing, and `monitor` says what is wrong with it.
+        let observed =
+            federation.open_workspace(team).and_then(|workspace| federation.observe(team, &workspace, None)).ok();
+        let evidence = Evidence {
+            exit_code: exit_code.unwrap_or(1),
+            reported: attempt.reported.as_ref(),
+            suspected: attempt.suspected.as_ref(),
+            phase: observed.as_ref().map_or(crate::rules::lifecycle::Phase::NotStarted, |observed| observed.phase()),
+            moved: federation.journal.read(|tables| tables.has_moved_in(team, self.run.id))?,
+            errand: *errand,
+        };
+        let (outcome, trouble) = evidence.judge();
+        let stopped = |outcome, detail| Ending { exit_code, detail, ..Ending::new(RunState::Stopped, outcome) };
+        let finished = evidence.moved && evidence.phase.is_terminal();
+        Ok(match &attempt.cause {
+            Cause::Stopped | Cause::Budget(_) if finished => (stopped(outcome, None), None),
+            Cause::Stopped => (stopped(RunOutcome::Stopped, None), None),
+            Cause::Budget(budget) => (stopped(RunOutcome::Budget, Some(budget.clone())), None),
+            Cause::Exited => {
+                let (fault, detail) = trouble.map(|trouble| (trouble.fault, trouble.message.clone())).unzip();
+                let resets_at = if let Some(Fault::UsageLimit(time)) = fault { time } else { None };
+                (
+                    Ending { exit_code, detail, resets_at, ..Ending::new(RunState::Exited, outcome) },
+                    fault.filter(|_| outcome == RunOutcome::Crashed),
+                )
+            }
+        })
+    }
+
+    fn earlier_usage(&self, session: Option<&str>) -> Result<Ledger> {
+        let rows = session.map(|session| {
+            self.federation.journal.read(|tables| tables.usage_of_session(self.order.team.name.as_str(), session))
+        });
+        let mut ledger = Ledger::new();
+        for row in rows.transpose()?.into_iter().flatten() {
+            let total = ledger.entry(row.model).or_default();
+            *total = total.plus(row.usage);
+        }
+        Ok(ledger)
+    }
+
+    /// Git's hooks and config are not among them, since a write there would run outside the agent's sandbox.
+    fn also_writes(&self) -> Result<Vec<PathBuf>> {
+        let common = &self.federation.repository.common;
+        let worktree = self.federation.verify_workspace(&self.order.team)?.worktree;
+        let for_git = worktree.into_iter().flat_map(|worktree| {
+            ["objects", "refs", "logs"].map(|name| common.join(name)).into_iter().chain([worktree.git_dir])
+        });
+        Ok(for_git.chain([self.federation.layout.folder().to_owned()]).filter(|folder| folder.exists()).collect())
+    }
+
+    fn command(&self, model: Option<&str>) -> Result<Command> {
+        let (federation, order, choice) = (self.federation, self.order, &self.order.choice);
+        let own = federation.layout.run(self.run.id);
+        let inherited = choice.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        let path = std::env::join_paths([own.bin()].into_iter().chain(std::env::split_paths(&inherited)))
+            .doing("set the agent's PATH")?;
+        let mut command = Installed::find(choice.kind, &choice.command, &choice.env, federation.root())?.command();
+        federation.put_in_workspace(&order.team, &mut command);
+        command.env("PATH", path).env("METASQUAD_PROMPT_FILE", own.prompt()).env(GUARD_VARIABLE, own.guard());
+        command
+            .env(RUN_VARIABLE, self.run.id.to_string())
+            .env("METASQUAD_RUN_TYPE", &order.run_type)
+            .env("METASQUAD_TIER", order.tier.name());
+        for (name, value) in [
+            ("METASQUAD_STEP", order.step.as_deref()),
+            (AGENT_VARIABLE, order.agent.as_deref()),
+            ("METASQUAD_MODEL", model),
+        ] {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        Ok(command)
+    }
+}

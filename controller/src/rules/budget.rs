@@ -1,0 +1,218 @@
+//! How spending stands against the operator's limits.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+
+/// The setting `budgets`, in US dollars.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Budgets {
+    period: Period,
+    federation: Option<f64>,
+    per_team: Option<f64>,
+    per_agent: Option<f64>,
+    teams: BTreeMap<String, f64>,
+    /// By `TEAM/AGENT`, or by a name alone for every agent so named together.
+    agents: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Period {
+    #[default]
+    Total,
+    Day,
+    Month,
+}
+
+/// How much of a budget is spent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BudgetLevel {
+    /// Under 70%.
+    Ok,
+    /// From 70%.
+    Warning,
+    /// From 90%.
+    Critical,
+    /// All of it. Its agents are stopped, and none is launched.
+    Exhausted,
+}
+
+/// One budget. With neither a team nor an agent, it is the federation's.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Budget {
+    /// The team that it is for.
+    pub team: Option<String>,
+    /// The agent that it is for.
+    pub agent: Option<String>,
+    /// In US dollars.
+    pub limit_usd: f64,
+    /// The known cost in this period.
+    pub spent_usd: f64,
+    /// Whether some usage has no price, so that more was spent than is counted.
+    pub has_unknown_cost: bool,
+    /// What follows.
+    pub level: BudgetLevel,
+}
+
+/// What one agent of one team spent on one model.
+pub(crate) struct Spending {
+    pub team: String,
+    pub agent: Option<String>,
+    pub cost_usd: Option<f64>,
+}
+
+impl Budget {
+    /// Such as `team payments`.
+    pub fn scope(&self) -> String {
+        match (&self.team, &self.agent) {
+            (None, None) => "the federation".into(),
+            (Some(team), None) => format!("team {team}"),
+            (None, Some(agent)) => format!("agent {agent}"),
+            (Some(team), Some(agent)) => format!("agent {team}/{agent}"),
+        }
+    }
+
+    pub(crate) fn covers(&self, team: &str, agent: Option<&str>) -> bool {
+        self.team.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(team))
+            && self.agent.as_ref().is_none_or(|own| agent.is_some_and(|agent| own.eq_ignore_ascii_case(agent)))
+    }
+
+    /// Whether the operator should hear of it.
+    pub fn is_noteworthy(&self) -> bool {
+        self.level > BudgetLevel::Ok || self.has_unknown_cost
+    }
+
+    fn percent(&self) -> f64 {
+        // Sums of cents fall a hair short of the threshold that they reach.
+        if self.limit_usd > 0.0 { (self.spent_usd / self.limit_usd * 100.0 + 1e-9).floor() } else { 100.0 }
+    }
+}
+
+impl std::fmt::Display for Budget {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { spent_usd, limit_usd, .. } = self;
+        let unknown =
+            if self.has_unknown_cost { ", and more on models that have no price in the setting prices" } else { "" };
+        write!(
+            formatter,
+            "{} has spent {}% of its budget (${spent_usd:.4} of ${limit_usd:.4}){unknown}",
+            self.scope(),
+            self.percent()
+        )
+    }
+}
+
+impl Budgets {
+    pub fn is_empty(&self) -> bool {
+        self.federation.or(self.per_team).or(self.per_agent).is_none()
+            && self.teams.is_empty()
+            && self.agents.is_empty()
+    }
+
+    /// When the period that holds `now` began.
+    pub fn period_start(&self, now: &ZonedDateTime) -> Timestamp {
+        let day = match self.period {
+            Period::Total => return Timestamp::UNIX_EPOCH,
+            Period::Day => now.date(),
+            Period::Month => now.date().first_of_month(),
+        };
+        day.to_zoned_datetime(now.time_zone().clone()).map_or(Timestamp::UNIX_EPOCH, |start| start.timestamp())
+    }
+
+    /// Every budget that is set by name or that `spending` touches, the fullest first.
+    pub fn standing(&self, spending: &[Spending]) -> Vec<Budget> {
+        let fold = |name: Option<&str>| name.map(str::to_lowercase);
+        let mut budgets = BTreeMap::new();
+        let mut set = |team: Option<&str>, agent: Option<&str>, limit: Option<f64>| {
+            let Some(limit_usd) = limit else { return };
+            let (key, level) = ((fold(team), fold(agent)), BudgetLevel::Ok);
+            let [team, agent] = [team, agent].map(|name| name.map(str::to_owned));
+            budgets.entry(key).or_insert(Budget {
+                team,
+                agent,
+                limit_usd,
+                spent_usd: 0.0,
+                has_unknown_cost: false,
+                level,
+            });
+        };
+        set(None, None, self.federation);
+        self.teams.iter().for_each(|(team, limit)| set(Some(team), None, Some(*limit)));
+        for (name, limit) in &self.agents {
+            let (team, agent) = name.split_once('/').map_or((None, name.as_str()), |(team, agent)| (Some(team), agent));
+            set(team, Some(agent), Some(*limit));
+        }
+        for spent in spending {
+            set(Some(&spent.team), None, self.per_team);
+            set(Some(&spent.team), spent.agent.as_deref(), spent.agent.as_ref().and(self.per_agent));
+        }
+        for spent in spending {
+            let (team, agent) = (fold(Some(&spent.team)), fold(spent.agent.as_deref()));
+            let of_agent = agent.iter().flat_map(|_| [(None, agent.clone()), (team.clone(), agent.clone())]);
+            for key in [(None, None), (team.clone(), None)].into_iter().chain(of_agent) {
+                if let Some(budget) = budgets.get_mut(&key) {
+                    budget.spent_usd += spent.cost_usd.unwrap_or(0.0);
+                    budget.has_unknown_cost |= spent.cost_usd.is_none();
+                }
+            }
+        }
+        let mut budgets: Vec<_> = budgets.into_values().collect();
+        for budget in &mut budgets {
+            budget.level = match budget.percent() {
+                100.0.. => BudgetLevel::Exhausted,
+                90.0.. => BudgetLevel::Critical,
+                70.0.. => BudgetLevel::Warning,
+                _ => BudgetLevel::Ok,
+            };
+        }
+        budgets.sort_by(|left, right| right.percent().total_cmp(&left.percent()));
+        budgets
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_scope_counts_its_own_spending() {
+        let budgets = json!({"federation": 10, "perTeam": 1, "teams": {"B": 2}, "agents": {"ada": 2.5, "a/Bo": 0}});
+        let budgets: Budgets = serde_json::from_value(budgets).unwrap();
+        let spent = |team: &str, cost_usd| Spending { team: team.into(), agent: Some("Ada".into()), cost_usd };
+        let spending = [spent("a", Some(0.1)), spent("a", Some(0.6)), spent("b", Some(1.8)), spent("c", None)];
+        let levels: Vec<_> = budgets
+            .standing(&spending)
+            .iter()
+            .map(|budget| format!("{} {:?} {}", budget.scope(), budget.level, budget.has_unknown_cost))
+            .collect();
+        assert_eq!(
+            levels,
+            [
+                "agent ada Exhausted true",
+                "agent a/Bo Exhausted false",
+                "team B Critical false",
+                "team a Warning false",
+                "the federation Ok true",
+                "team c Ok true"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_period_starts_at_local_midnight() {
+        let now = "2026-03-04T01:00+02:00[+02:00]".parse().unwrap();
+        for (period, start) in
+            [("day", "2026-03-03T22:00:00Z"), ("month", "2026-02-28T22:00:00Z"), ("total", "1970-01-01T00:00:00Z")]
+        {
+            let budgets: Budgets = serde_json::from_value(json!({"period": period})).unwrap();
+            assert_eq!(budgets.period_start(&now).to_string(), start);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! How a run turned out. An exit code of 0 proves nothing, and neither does a word in the output of a run that finished.
+
+mod reset_time;
+
+use jiff::{Timestamp, ZonedDateTime};
+use regex::RegexBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::lifecycle::Phase;
+
+/// How a run turned out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RunOutcome {
+    /// The team finished, came to wait on someone else, or did the one thing that it was asked.
+    Done,
+    /// The team reported a failure state.
+    Failed,
+    /// The agent ended without complaint and without finishing.
+    Unfinished,
+    /// The agent, or its supervising process, failed.
+    Crashed,
+    /// The agent is not signed in.
+    Authentication,
+    /// The agent's account has reached a limit.
+    UsageLimit,
+    /// A budget ran out.
+    Budget,
+    /// An operator or a recovery ended it.
+    Stopped,
+}
+
+/// What kind of failure an agent had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Authentication,
+    UsageLimit(Option<Timestamp>),
+    Budget,
+    ModelUnavailable,
+    UnknownSession,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Trouble {
+    pub fault: Fault,
+    pub message: String,
+}
+
+/// All that is known once an agent has ended by itself.
+pub(crate) struct Evidence<'a> {
+    pub exit_code: i32,
+    /// What the agent reported through its protocol.
+    pub reported: Option<&'a Trouble>,
+    /// What its last lines of text suggest.
+    pub suspected: Option<&'a Trouble>,
+    pub phase: Phase,
+    /// Whether the team changed state during the run.
+    pub moved: bool,
+    /// Whether it was asked for one step or one answer, and not to finish the work.
+    pub errand: bool,
+}
+
+/// Whole phrases, since an agent's own work may well be about logins and rate limits.
+const PHRASES: [(Fault, &str); 4] = [
+    (Fault::UnknownSession, r"no conversation found|no rollout found|no session, task, or name matched"),
+    (
+        Fault::Authentication,
+        r"not (logged|signed) in|please (run /login|log ?in|sign in)|(invalid|incorrect|missing) (x-)?api[ _-]?key|authentication[ _](failed|error|required)|failed to authenticate|401 unauthorized|(error|status)\W{1,3}(401|unauthorized)|no authentication information|missing environment variable: \W?\w+_key|(token|credentials?) (has |have )?expired",
+    ),
+    (
+        Fault::UsageLimit(None),
+        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [\w -]{0,30}(limit|quota)|too many requests|quota[ _]exceeded|out of [\w ]{0,30}(usage|credits)|rejected \(429\)|(error|status)\W{1,3}429",
+    ),
+    (
+        Fault::ModelUnavailable,
+        r"model[ _]not[ _]found|unknown model|issue with the selected model|model is at capacity|overloaded|model\W.{0,80}(not found|does not exist|not available|not supported)",
+    ),
+];
+
+impl Trouble {
+    pub fn new(fault: Fault, message: &str) -> Self {
+        Self { fault, message: crate::formats::value::shorten(message.trim(), 500) }
+    }
+
+    /// A failure of the kind that its `message` tells.
+    pub fn read(message: &str, now: &ZonedDateTime) -> Self {
+        let message = crate::formats::value::shorten(message, 4000);
+        let says = |phrases: &str| {
+            RegexBuilder::new(phrases).case_insensitive(true).build().is_ok_and(|phrases| phrases.is_match(&message))
+        };
+        let fault = match PHRASES.into_iter().find(|(_, phrases)| says(phrases)) {
+            Some((Fault::UsageLimit(_), _)) => Fault::UsageLimit(reset_time::find(&message, now)),
+            found => found.map_or(Fault::Other, |(fault, _)| fault),
+        };
+        Self::new(fault, &message)
+    }
+
+    /// A usage limit, with any reset time that its `message` gives.
+    pub fn limit(message: &str, now: &ZonedDateTime) -> Self {
+        Self::new(Fault::UsageLimit(reset_time::find(message, now)), message)
+    }
+}
+
+impl RunOutcome {
+    /// As JSON output spells it.
+    pub fn name(self) -> &'static str {
+        ["done", "failed", "unfinished", "crashed", "authentication", "usage-limit", "budget", "stopped"][self as usize]
+    }
+}
+
+impl<'a> Evidence<'a> {
+    /// The outcome, and the trouble behind it.
+    pub fn judge(&self) -> (RunOutcome, Option<&'a Trouble>) {
+        let clean = self.exit_code == 0 && self.reported.is_none();
+        match self.phase {
+            Phase::Succeeded if self.moved => return (RunOutcome::Done, None),
+            Phase::Waiting if self.moved && clean => return (RunOutcome::Done, None),
+            _ => {}
+        }
+        let known = |trouble: &&Trouble| trouble.fault != Fault::Other;
+        let trouble = self.reported.filter(known).or(self.suspected.filter(known)).or(self.reported).or(self.suspected);
+        match (trouble.map(|trouble| trouble.fault), self.phase) {
+            (_, Phase::Failed) if self.moved => (RunOutcome::Failed, None),
+            (Some(Fault::Authentication), _) => (RunOutcome::Authentication, trouble),
+            (Some(Fault::UsageLimit(_)), _) => (RunOutcome::UsageLimit, trouble),
+            (Some(Fault::Budget), _) => (RunOutcome::Budget, trouble),
+            _ if !clean => (RunOutcome::Crashed, trouble),
+            (_, phase) if self.errand || phase == Phase::Waiting => (RunOutcome::Done, None),
+            _ => (RunOutcome::Unfinished, None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn now() -> ZonedDateTime {
+        "2026-12-25T19:00+01:00[+01:00]".parse().unwrap()
+    }
+
+    #[test]
+    fn reads_each_agents_words() {
+        let limit = |time: &str| Fault::UsageLimit(Some(time.parse().unwrap()));
+        for (message, fault) in [
+            ("Not logged in · Please run /login", Fault::Authentication),
+            ("unexpected status 401 Unauthorized: no", Fault::Authentication),
+            ("Error: No authentication information found.", Fault::Authentication),
+            ("You've hit your 5-hour limit · resets 9pm (UTC)", limit("2026-12-25T21:00Z")),
+            ("You've hit your weekly limit · resets Jan 2, 8:20am (UTC)", limit("2027-01-02T08:20Z")),
+            ("You’ve hit your usage limit. Upgrade, or try again at 6:04 AM.", limit("2026-12-26T05:04Z")),
+            ("You’ve hit your usage limit. Try again at Dec 29th, 2026 12:24 AM.", limit("2026-12-28T23:24Z")),
+            (
+                "You've hit your rate limit. Please wait for your limit to reset in 3 hours 49 minutes or switch",
+                limit("2026-12-25T21:49Z"),
+            ),
+            ("Rate limit exceeded, retry in 5s", limit("2026-12-25T18:00:05Z")),
+            ("Usage limit reached; resets at 2026-12-25T18:00:05Z.", limit("2026-12-25T18:00:05Z")),
+            ("Claude AI usage limit reached|1798232411", limit("2026-12-25T21:00:11Z")),
+            ("exceeded retry limit, last status: 429 Too Many Requests", Fault::UsageLimit(None)),
+            ("Model 'x' not found on provider", Fault::ModelUnavailable),
+            ("Added a rate limit to the login page, which answers 401 now", Fault::Other),
+        ] {
+            assert_eq!(Trouble::read(message, &now()).fault, fault, "{message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn only_a_transition_or_an_errand_is_done(phase in 0..5usize, exit_code in 0..2, moved: bool, suspect: bool) {
+            let phase = [Phase::NotStarted, Phase::Working, Phase::Waiting, Phase::Succeeded, Phase::Failed][phase];
+            let trouble = Trouble::new(Fault::Authentication, "");
+            let outcome = Evidence { exit_code, reported: None, suspected: suspect.then_some(&trouble), phase, moved, errand: false }.judge().0;
+            let waits = phase == Phase::Waiting && exit_code == 0 && (moved || !suspect);
+            prop_assert_eq!(outcome == RunOutcome::Done, waits || (phase == Phase::Succeeded && moved));
+        }
+    }
+}

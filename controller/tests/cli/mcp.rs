@@ -1,0 +1,125 @@
+//! Through the protocol's official Rust client.
+
+use std::path::Path;
+
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RunningService;
+use rmcp::transport::TokioChildProcess;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+struct Client(RunningService<RoleClient, ()>);
+
+impl Client {
+    async fn start(repo: &Repo, folder: &Path) -> Self {
+        let mut command = tokio::process::Command::from(repo.program(binary(), folder));
+        command.arg("mcp");
+        Self(().serve(TokioChildProcess::new(command).unwrap()).await.unwrap())
+    }
+
+    async fn tools(&self) -> String {
+        let mut names: Vec<_> = self.0.list_all_tools().await.unwrap().into_iter().map(|tool| tool.name).collect();
+        names.sort();
+        names.join(" ")
+    }
+
+    async fn call(&self, tool: &'static str, arguments: Value) -> Result<Value, String> {
+        let request = CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
+        let result = self.0.call_tool(request).await.map_err(|error| error.to_string())?;
+        let text = json!(result.content)[0]["text"].as_str().unwrap().to_owned();
+        if result.is_error == Some(true) { Err(text) } else { Ok(serde_json::from_str(&text).unwrap()) }
+    }
+}
+
+#[tokio::test]
+async fn a_team_reports_and_exchanges_signals() {
+    let repo = Repo::with_team("coding");
+    repo.configure(json!({"policy": {"maxAskUserPerSession": 1}}));
+    repo.ok("send a 'Use backoff'");
+    let client = Client::start(&repo, &repo.workspace("a").join("src")).await;
+    assert_eq!(
+        client.tools().await,
+        "ack_signal otel_event otel_log otel_metric otel_span read_signals report_state send_signal squad_decide squad_memory"
+    );
+
+    assert_has(
+        client.call("report_state", json!({"state": "merged"})).await.unwrap_err(),
+        &["legal next states", "implementing"],
+    );
+    assert!(client.call("report_state", json!({"state": 7})).await.is_err());
+    client.call("report_state", json!({"state": "implementing", "progress": 30})).await.unwrap();
+    assert_eq!(repo.team("a")["progress_pct"], 30);
+
+    let directive = client.call("read_signals", json!({})).await.unwrap()["inbox"][0].clone();
+    client.call("ack_signal", json!({"id": directive["id"]})).await.unwrap();
+    assert_eq!((&directive["body"], &repo.json("signals a --pending")["inbox"]), (&json!("Use backoff"), &json!([])));
+    let question = json!({"type": "question", "body": "Which queue?"});
+    client.call("send_signal", question.clone()).await.unwrap();
+    assert_has(client.call("send_signal", question).await.unwrap_err(), &["policy"]);
+    assert_eq!(each(&repo.team("a")["issues"], "code"), ["question"]);
+}
+
+#[tokio::test]
+async fn a_team_records_decisions_memories_and_telemetry() {
+    let repo = Repo::with_team("coding");
+    let (workspace, client) = (repo.workspace("a"), Client::start(&repo, &repo.workspace("a")).await);
+    for (summary, file) in
+        [("Use SQLite!", "keyser-use-sqlite"), ("Use SQLite?", "keyser-use-sqlite-2"), ("決定", "keyser-decision")]
+    {
+        let decision =
+            json!({"author": "Keyser", "summary": summary, "body": "It is there.", "references": ["a", "b"]});
+        client.call("squad_decide", decision).await.unwrap();
+        let lines =
+            format!(": {summary}\n**By:** Keyser\n**What:** {summary}\n**References:** a, b\n**Why:** It is there.\n");
+        assert!(read(workspace.join(format!(".squad/decisions/inbox/{file}.md"))).ends_with(&lines));
+    }
+    let remember = |content: &str| {
+        client.call("squad_memory", json!({"agent": "Keyser", "section": "learnings", "content": content}))
+    };
+    let (first, second) = tokio::join!(remember("Retries are capped."), remember("The queue is FIFO."));
+    assert!(first.is_ok() && second.is_ok());
+    assert_has(repo.ok("launch a --dry-run"), &["Retries are capped.", "The queue is FIFO."]);
+    assert_has(
+        client.call("squad_memory", json!({"agent": "../x", "section": "updates", "content": "x"})).await.unwrap_err(),
+        &["Keyser"],
+    );
+    assert_eq!(repo.sh_in(&workspace, "git status --porcelain"), "");
+
+    assert!(client.call("otel_span", json!({"action": "end", "name": "scan"})).await.is_err());
+    for (tool, arguments) in [
+        ("otel_span", json!({"action": "start", "name": "scan", "attributes": {"a": 1}})),
+        ("otel_metric", json!({"name": "found", "value": 3})),
+        ("otel_event", json!({"name": "halfway"})),
+        ("otel_log", json!({"level": "warn", "message": "slow"})),
+        ("otel_span", json!({"action": "end", "name": "scan", "status": "error", "attributes": {"b": 2}})),
+    ] {
+        client.call(tool, arguments).await.unwrap();
+    }
+    let records = repo.json("history a --telemetry")["telemetry"].clone();
+    assert_eq!(each(&records, "name"), ["scan", "found", "halfway", "slow"]);
+    assert_eq!(
+        json!([records[0]["value"], records[0]["attributes"], records[1]["value"]]),
+        json!(["error", {"a": 1, "b": 2}, 3.0])
+    );
+}
+
+#[tokio::test]
+async fn the_meta_squad_runs_a_team() {
+    let repo = Repo::new();
+    let client = Client::start(&repo, &repo.root).await;
+    assert_eq!(client.tools().await, "launch monitor onboard recover send");
+    assert!(client.call("onboard", json!({"name": "a", "archetype": fixture("probe")})).await.is_err());
+    client.call("onboard", json!({"name": "a", "archetype": "coding", "placement": "directory"})).await.unwrap();
+    assert_has(client.call("launch", json!({"names": ["a"]})).await.unwrap_err(), &["no agent is set"]);
+    repo.configure(json!({"agentCommand": "metasquad signals --pending"}));
+    client.call("send", json!({"name": "a", "text": "Start small"})).await.unwrap();
+    client.call("launch", json!({"all": true})).await.unwrap();
+    assert_has(repo.ok("logs a -f"), &["Start small"]);
+    assert_eq!(client.call("monitor", json!({})).await.unwrap()["teams"][0]["run"]["outcome"], "unfinished");
+    assert_eq!(
+        client.call("recover", json!({"apply": true})).await.unwrap()["teams"][0]["actions"][0]["outcome"],
+        "applied"
+    );
+}

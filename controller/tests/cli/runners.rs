@@ -1,0 +1,116 @@
+//! Shell scripts play the agents here. `cargo xtask e2e` runs the real ones.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_team_has_its_own_runner_model_and_environment() {
+    let repo = Repo::with_team("generic");
+    repo.onboard("b", "generic");
+    repo.configure(json!({
+        "agentCommand": "echo shared $X $Y $METASQUAD_MODEL",
+        "env": {"X": "1", "Y": "1"},
+        "runners": {"own": {"command": "echo own $X $Y $METASQUAD_MODEL"}},
+        "teams": {"b": {"runner": "own", "model": "m", "env": {"Y": "${SECRET}"}}},
+    }));
+    repo.cli("launch b").fails(&["SECRET is not set"]);
+    repo.sh("SECRET=2 metasquad launch --all --wait");
+    assert_eq!([repo.ok("logs a"), repo.ok("logs b")], ["shared 1 1\n", "own 1 2 m\n"]);
+    repo.sh("SECRET=3 metasquad recover b --apply; metasquad logs b -f");
+    assert_eq!(repo.ok("logs b"), "own 1 3 m\n");
+}
+
+#[test]
+fn permission_prompts_stay_on_unless_the_operator_turns_them_off() {
+    let repo = Repo::with_team("generic");
+    for (kind, flag) in [("claude", "--dangerously-skip-permissions"), ("copilot", "--allow-all")] {
+        repo.stand_in(kind, "echo \"$@\"");
+        let arguments = |flags: &str| repo.sh(&format!("metasquad launch a --wait {flags} && metasquad logs a"));
+        assert!(!arguments("").contains(flag) && arguments("--skip-permissions").contains(flag));
+    }
+    assert_eq!(repo.sh_in(&repo.workspace("a"), "git status --porcelain"), "");
+}
+
+#[test]
+fn a_conversation_is_resumed_until_a_reset_and_begun_anew_if_it_is_gone() {
+    let repo = Repo::with_team("coding");
+    repo.stand_in(
+        "command",
+        r#"[ "$METASQUAD_SESSION" != 6 ] || { echo No conversation found; exit 1; }
+        echo "{\"type\": \"session\", \"id\": \"$METASQUAD_RUN\"}"; echo "had $METASQUAD_SESSION.""#,
+    );
+    let had = ["", "", "--agent Fenster", "", "--fresh", "--reset", ""]
+        .map(|flags| repo.sh(&format!("metasquad launch a --wait {flags} >&2; metasquad logs a | tail -n 1")));
+    assert_eq!(had, ["had .", "had 1.", "had .", "had 2.", "had .", "had .", "had ."]);
+    assert_has(repo.ok("logs a"), &["a new one begins"]);
+}
+
+#[test]
+fn the_next_model_takes_over_from_one_that_is_unavailable() {
+    let repo = Repo::with_team("generic");
+    repo.stand_in(
+        "command",
+        r#"echo '{"type": "usage", "input_tokens": 1}'; [ $METASQUAD_MODEL = c ] || { echo "Model '$METASQUAD_MODEL' not found"; exit 1; }"#,
+    );
+    repo.ok("launch a --wait --model a,b,c,d");
+    assert_eq!(
+        (each(&repo.json("cost")["models"], "model").concat(), repo.last_run("a")["model"].clone()),
+        ("abc".into(), json!("c"))
+    );
+    repo.cli("launch a --wait --model a,b").fails(&["crashed", "Model 'b' not found"]);
+}
+
+#[test]
+fn an_acp_agent_is_granted_routine_work_that_the_policy_allows() {
+    let repo = Repo::with_team("generic");
+    repo.configure(json!({"policy": {"allowedWritePaths": ["src/**"]}}));
+    repo.stand_in(
+        "acp",
+        r#"answer() { read -r request; echo "$request" >> $METASQUAD_ROOT/../heard; echo "{\"id\": $1, \"result\": $2}"; }
+        ask() {
+            echo "{\"id\": 5, \"method\": \"session/request_permission\", \"params\": {\"toolCall\": $1, \"options\": [
+                {\"optionId\": \"yes\", \"kind\": \"allow_once\"}, {\"optionId\": \"no\", \"kind\": \"reject_once\"}]}}" | tr -d '\n'; echo
+            read -r reply; echo "$reply" | grep -o 'yes\|"no"' >> $METASQUAD_ROOT/../granted
+        }
+        answer 1 '{}'; answer 3 '{"sessionId": "s"}'; read -r prompt
+        ask '{"toolCallId": "1", "kind": "edit", "locations": [{"path": "src/a"}]}'
+        ask '{"toolCallId": "2", "kind": "edit", "locations": [{"path": "src/a"}, {"path": "b"}]}'
+        ask '{"toolCallId": "3", "kind": "execute", "rawInput": {"command": "git add -A"}}'
+        ask '{"toolCallId": "4", "kind": "execute", "rawInput": {"command": "make"}}'
+        ask '{"toolCallId": "5", "kind": "execute", "rawInput": {"command": "rm -rf x"}}'
+        echo '{"method": "session/update", "params": {"update": {"sessionUpdate": "agent_message_chunk", "content": {"text": "Hi"}}}}'
+        echo '{"id": 5, "result": {"stopReason": "end_turn", "usage": {"inputTokens": 7}}}'; sleep 300"#,
+    );
+    let granted =
+        |flags: &str| repo.sh(&format!("metasquad launch a --wait {flags} >&2; xargs < ../granted; rm ../granted"));
+    assert_eq!([granted(""), granted("--skip-permissions")], ["yes no yes no no", "yes no yes yes no"]);
+    assert_has(read(repo.outside("heard")), &["session/new", "\"args\":[\"mcp\"]", "METASQUAD_TEAM"]);
+    assert_has(repo.ok("logs a"), &["b is outside the paths", "Hi"]);
+    assert_eq!(repo.json("cost")["total"]["input_tokens"], 14);
+}
+
+#[test]
+fn doctor_says_what_is_installed_and_what_is_wrong() {
+    let repo = Repo::with_team("generic");
+    repo.stand_in("claude", "[ $1 = --version ] && echo '9.8.7 (Claude Code)'");
+    let own = |outcome: Outcome| {
+        outcome.json()["agents"].as_array().unwrap().iter().find(|agent| agent["name"] == "own").unwrap().clone()
+    };
+    // Whatever agents the developer has are left alone.
+    edit_json(repo.root.join("federate.config.json"), |config| {
+        ["claude", "codex", "copilot", "opencode"]
+            .iter()
+            .for_each(|name| config["runners"][name] = json!({"command": "absent-program"}));
+    });
+    let agent = own(repo.cli("--json doctor"));
+    assert_eq!(
+        json!([agent["installed"], agent["version"], agent["signed_in"], agent["in_use"]]),
+        json!([true, "9.8.7", false, true])
+    );
+    repo.cli("doctor").warns(&["claude auth login"]);
+    repo.configure(json!({"teams": {"a": {"runner": "codex"}, "z": {}}, "polcy": {}}));
+    repo.cli("doctor").fails(&["npm install -g @openai/codex", "did you mean policy?", "$.teams.z names no team"]);
+    repo.cli("launch a --reset").fails(&["absent-program is not installed"]);
+    assert_eq!(repo.json("snapshots a")["snapshots"], json!([]));
+}

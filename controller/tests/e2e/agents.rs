@@ -1,0 +1,204 @@
+//! The real agent programs, with an empty home folder and no account. Only the model is scripted, on loopback.
+
+use scripted_model::{CACHE_READ_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Server, Step};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Points `runner` at `model`, with its telemetry and updates off.
+fn connect(repo: &Repo, runner: &str, model: &Server) {
+    let (url, api) = (model.url(), format!("{}/v1", model.url()));
+    let (env, models) = match runner {
+        "claude" => {
+            let env = json!({"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "scripted", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1", "DISABLE_ERROR_REPORTING": "1", "CLAUDE_CODE_MAX_RETRIES": "1"});
+            (env, json!({}))
+        }
+        "codex" => {
+            let config = format!(
+                "model_provider = 'scripted'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n\
+                 features = {{ plugins = false, apps = false }}\n\
+                 model_providers.scripted = {{ name = 'scripted', base_url = '{api}', wire_api = 'responses', stream_max_retries = 0 }}\n"
+            );
+            write(repo.outside(".codex/config.toml"), config);
+            (json!({}), json!({}))
+        }
+        "copilot" => {
+            let env =
+                json!({"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", "COPILOT_PROVIDER_BASE_URL": api});
+            (env, json!({"fast": "gpt-4.1", "standard": "gpt-4.1"}))
+        }
+        _ => {
+            let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": api, "apiKey": "scripted"}, "models": {"first": {}, "second": {}}});
+            let mut config = json!({"autoupdate": false, "share": "disabled", "enabled_providers": ["scripted"], "model": "scripted/first", "provider": {"scripted": provider}});
+            if runner == "plain-acp" {
+                config["permission"] = json!({"edit": "ask", "bash": "ask"});
+                config["experimental"] = json!({"continue_loop_on_deny": true});
+            }
+            write(repo.outside(".config/opencode/opencode.json"), config.to_string());
+            let env = json!({"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+                "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1", "npm_config_offline": "true"});
+            (env, json!({}))
+        }
+    };
+    let mut settings = json!({"env": env, "models": models});
+    if runner == "plain-acp" {
+        (settings["kind"], settings["command"]) = ("acp".into(), "opencode acp".into());
+    }
+    repo.configure(json!({"runner": runner, "runners": {runner: settings}, "stopGraceSeconds": 10}));
+}
+
+fn play(repo: &Repo, runner: &str, script: Vec<Step>, flags: &str) -> (Server, Outcome) {
+    let model = Server::start(script).unwrap();
+    connect(repo, runner, &model);
+    let outcome = repo.cli(&format!("launch a --wait {flags}"));
+    println!("{}{}{}", outcome.stdout, outcome.stderr, repo.cli("logs a").stdout);
+    (model, outcome)
+}
+
+fn shell(command: &str) -> Step {
+    Step::Shell { command: command.into() }
+}
+
+fn report(state: &str) -> Step {
+    Step::Mcp { server: "metasquad".into(), tool: "report_state".into(), arguments: json!({"state": state}) }
+}
+
+fn say(text: &str) -> Step {
+    Step::Say(text.into())
+}
+
+fn tokens(repo: &Repo) -> Value {
+    let total = &repo.json("cost")["total"];
+    json!([total["input_tokens"], total["output_tokens"], total["cache_read_tokens"]])
+}
+
+fn billed(replies: usize) -> Value {
+    json!([INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS].map(|each| each * replies as u64))
+}
+
+/// Does a team's work under the policy, and then resumes the conversation.
+fn works(runner: &str) -> Repo {
+    let repo = Repo::new();
+    repo.commit(&[("OWNERS", "ada@example.com\n")]);
+    let workspace = repo.onboard("a", "coding");
+    repo.configure(json!({"policy": {"allowedWritePaths": ["src/**"], "scrubPii": true}, "allowedCommands": ["git add", "git commit", "git reset", "cat"]}));
+    let create =
+        |path: &str| Step::WriteFile { path: workspace.join(path).display().to_string(), content: "hello\n".into() };
+    let script = vec![
+        report("implementing"),
+        create("src/new.txt"),
+        create("forbidden.txt"),
+        shell("git reset --hard"),
+        shell("git add -A && git commit -qm Work"),
+        shell("metasquad report --state testing"),
+        shell("cat OWNERS"),
+        report("complete"),
+        Step::Think { reasoning: "Nothing is left.".into(), say: "All done now.".into() },
+    ];
+    let (model, outcome) = play(&repo, runner, script, "");
+    outcome.ok();
+    assert_eq!(
+        json!([repo.team("a")["state"], repo.last_run("a")["outcome"], model.remaining()]),
+        json!(["complete", "done", 0])
+    );
+    assert_eq!(repo.sh_in(&workspace, "git diff --name-only main HEAD; git status --porcelain"), "src/new.txt");
+    assert_eq!(repo.ok("history a").matches("  blocked  ").count(), 2);
+    let events = repo.ok("logs a --events");
+    let kinds: Value = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].take()).collect();
+    assert_has(kinds, &["tool_call", "tool_result", "reasoning_delta", "message_delta", "usage", "end"]);
+    assert_eq!(repo.ok("logs a").matches("All done now.").count(), 1);
+    let first = model.billed();
+    if runner != "plain-acp" {
+        let seen = json!(model.requests().last()).to_string();
+        assert_has(
+            &seen,
+            &["forbidden.txt is outside the paths", "is blocked by", "[EMAIL_REDACTED]", "You are Keyser"],
+        );
+        assert!(!seen.contains("ada@example.com"));
+        assert_eq!(tokens(&repo), billed(first));
+    }
+
+    let (model, outcome) = play(&repo, runner, vec![say("Still here.")], "");
+    outcome.ok();
+    assert_has(json!(model.requests().last()), &["All done now."]);
+    assert_eq!(repo.last_run("a")["outcome"], "unfinished");
+    if runner != "plain-acp" {
+        assert_eq!(tokens(&repo), billed(first + model.billed()));
+    }
+    repo
+}
+
+/// Is refused by the model's server, and then runs past a budget.
+fn fails_and_overspends(runner: &str) {
+    let repo = Repo::with_team("coding");
+    let refusal = |status, error: Value| vec![Step::HttpError { status, headers: Vec::new(), error }];
+    play(&repo, runner, refusal(401, json!({"message": "Invalid API key"})), "").1.fails(&["(authentication)"]);
+    repo.configure(json!({"budgets": {"perTeam": 1}, "prices": {"*": {"input": 600, "output": 0, "cacheRead": 0, "cacheWrite": 0}}}));
+    let script = vec![report("implementing"), report("testing"), report("implementing"), Step::Hang];
+    play(&repo, runner, script, "").1.fails(&["(budget)"]);
+}
+
+#[test]
+fn claude_code_works() {
+    let repo = works("claude");
+    let runs = repo.json("cost")["runs"].clone();
+    let (work, answer) = (runs[0]["cost_usd"].as_f64().unwrap(), runs[1]["cost_usd"].as_f64().unwrap());
+    assert!(answer > 0.0 && (work / answer - 9.0).abs() < 1e-6, "{runs}");
+    // What is left of a budget is not used up by the conversation's past.
+    repo.configure(json!({"budgets": {"federation": work + answer * 4.5}}));
+    play(&repo, "claude", vec![report("implementing"), say("Two replies.")], "").1.ok();
+    play(&repo, "claude", vec![report("testing"), report("implementing"), report("testing"), Step::Hang], "")
+        .1
+        .fails(&["(budget)"]);
+    repo.configure(json!({"budgets": {}}));
+    std::fs::remove_dir_all(repo.outside(".claude/projects")).unwrap();
+    play(&repo, "claude", vec![say("Anew.")], "").1.ok();
+    assert_has(repo.ok("logs a"), &["a new one begins", "Anew."]);
+    fails_and_overspends("claude");
+}
+
+#[test]
+fn codex_works() {
+    let repo = works("codex");
+    assert_eq!(repo.json("cost")["total"]["cost_usd"], json!(null));
+    let error = json!({"type": "usage_limit_reached", "plan_type": "plus", "resets_at": 4_102_444_800u64});
+    play(&repo, "codex", vec![Step::HttpError { status: 429, headers: Vec::new(), error }], "")
+        .1
+        .fails(&["(usage-limit)"]);
+    assert_eq!(repo.last_run("a")["resets_at"], "2100-01-01T00:00:00Z");
+    fails_and_overspends("codex");
+}
+
+#[test]
+fn copilot_works() {
+    let repo = works("copilot");
+    play(&repo, "copilot", vec![Step::RefuseModel { status: 404 }, say("Second choice.")], "--model gpt-4.1,gpt-4o")
+        .1
+        .ok();
+    assert_has(repo.ok("logs a"), &["gpt-4o takes over", "Second choice."]);
+    fails_and_overspends("copilot");
+}
+
+#[test]
+fn opencode_works() {
+    let repo = works("opencode");
+    play(&repo, "opencode", vec![say("Second choice.")], "--model scripted/absent,scripted/second").1.ok();
+    assert_eq!(each(&repo.json("cost")["models"], "model"), ["scripted/first", "scripted/second"]);
+    fails_and_overspends("opencode");
+}
+
+#[test]
+fn an_agent_works_over_the_agent_client_protocol_alone() {
+    assert_eq!(tokens(&works("plain-acp")), billed(2));
+}
+
+#[test]
+fn doctor_finds_all_four() {
+    let repo = Repo::new();
+    let quiet = json!({"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "COPILOT_OFFLINE": "true", "OPENCODE_DISABLE_MODELS_FETCH": "1"});
+    repo.configure(json!({"env": quiet}));
+    let agents = repo.json("doctor")["agents"].clone();
+    assert_eq!(each(&agents, "version").len(), 4);
+    assert_eq!(json!([agents[0]["signed_in"], agents[1]["signed_in"]]), json!([false, false]));
+}
