@@ -73,7 +73,7 @@ fn an_agent_gets_its_prompt_as_data_and_finds_the_controller() {
 fn wait_fails_if_an_agent_does_and_one_bad_team_stops_no_other() {
     let repo = Repo::with_team("generic");
     repo.onboard("b", "generic");
-    repo.cli("launch a").fails(&["no agent command", "--agent-command"]);
+    repo.cli("launch a").fails(&["no agent is set", "--agent-command"]);
     repo.configure(json!({"agentCommand": "exit 7", "teams": {"b": {"agentCommand": "touch ran"}}}));
     repo.cli("launch nobody a b --wait").fails(&["no team \"nobody\"", "exited with code 7", "metasquad logs a"]);
     assert!(repo.workspace("b").join("ran").exists());

@@ -64,7 +64,7 @@ impl Fleet {
         Ok(())
     }
 
-    fn root(&self) -> PathBuf {
+    pub fn root(&self) -> PathBuf {
         self.home.path().join("repository")
     }
 

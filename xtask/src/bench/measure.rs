@@ -1,12 +1,12 @@
 //! Timing whole processes.
 
+use std::fs::File;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use wait4::Wait4;
-
-const ROUNDS: usize = 21;
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -17,17 +17,17 @@ pub struct Cost {
 }
 
 /// Runs the commands in turn, round after round, so that any drift touches them alike. The first round warms up.
-pub fn compare<const N: usize>(mut commands: [&mut Command; N]) -> Result<[Cost; N]> {
+pub fn compare<const N: usize>(mut commands: [&mut Command; N], input: &Path, rounds: usize) -> Result<[Cost; N]> {
     let mut samples = [const { Vec::new() }; N];
-    for _ in 0..=ROUNDS {
+    for _ in 0..=rounds {
         for (command, samples) in commands.iter_mut().zip(&mut samples) {
-            samples.push(once(command)?);
+            samples.push(once(command.stdin(File::open(input)?))?);
         }
     }
     Ok(samples.map(|mut samples| {
         samples.remove(0);
         samples.sort_by(|left, right| left.milliseconds.total_cmp(&right.milliseconds));
-        Cost { megabytes: samples.iter().map(|cost| cost.megabytes).fold(0.0, f64::max), ..samples[ROUNDS / 2] }
+        Cost { megabytes: samples.iter().map(|cost| cost.megabytes).fold(0.0, f64::max), ..samples[rounds / 2] }
     }))
 }
 
