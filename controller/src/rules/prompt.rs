@@ -99,7 +99,7 @@ impl Briefing<'_> {
         let states: String = self.lifecycle.states().iter().map(|state| self.describe(state)).collect();
         format!(
             "## Reporting your state\n\n\
-             Whenever you move to another state or step, run:\n\n    \
+             Whenever you move to another state or step, call report_state of the metasquad MCP server, or without it run:\n\n    \
              metasquad report --state STATE --step \"what you are doing\" --progress 0-100\n\n\
              It refuses an illegal move and lists the legal ones. With a failure, add `--error \"why\"`. \
              If you cannot run it, write {{\"state\": \"STATE\", \"step\": \"...\"}} to .squad/status.json.\n\n\
@@ -140,7 +140,7 @@ impl Briefing<'_> {
              {{\"type\": \"report\", \"subject\": \"...\", \"body\": \"...\"}}. The type is report, question or alert.\n\n\
              Add what other teams should know to .squad/learnings/log.jsonl, one JSON object a line: \
              {{\"type\": \"discovery\", \"content\": \"...\", \"confidence\": \"medium\", \"tags\": []}}.\n\n\
-             If you have the tools of the metasquad MCP server, prefer them: report_state, read_signals, ack_signal and \
+             If you have the tools of the metasquad MCP server, use them for signals too: read_signals, ack_signal and \
              send_signal. With squad_decide you record a decision, and with squad_memory what your next run should know.\n",
             self.pending_signals
         )

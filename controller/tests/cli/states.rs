@@ -147,4 +147,6 @@ fn a_request_that_needs_approval_is_put_to_the_operator() {
     assert_has(repo.ok("triage"), &["metasquad approve a 'deploying'"]);
     repo.ok("approve a deploying");
     repo.ok("monitor --check");
+    repo.launch_and_wait("a", "metasquad approve a deploying || metasquad accept A")
+        .fails(&["cannot decide this for itself"]);
 }

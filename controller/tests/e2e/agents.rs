@@ -73,8 +73,8 @@ fn tokens(repo: &Repo) -> Value {
     json!([total["input_tokens"], total["output_tokens"], total["cache_read_tokens"]])
 }
 
-fn billed(replies: usize) -> Value {
-    json!([INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS].map(|each| each * replies as u64))
+fn billed(replies: u64) -> Value {
+    json!([INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS].map(|each| each * replies))
 }
 
 /// Does a team's work under the policy, and then resumes the conversation.
@@ -91,7 +91,8 @@ fn works(runner: &str) -> Repo {
         create("forbidden.txt"),
         shell("git reset --hard"),
         shell("git add -A && git commit -qm Work"),
-        shell("metasquad report --state testing"),
+        // Copilot can be allowed a program, and not just one of its subcommands.
+        if runner == "copilot" { report("testing") } else { shell("metasquad report --state testing") },
         shell("cat OWNERS"),
         report("complete"),
         Step::Think { reasoning: "Nothing is left.".into(), say: "All done now.".into() },
@@ -99,7 +100,7 @@ fn works(runner: &str) -> Repo {
     let (model, outcome) = play(&repo, runner, script, "");
     outcome.ok();
     assert_eq!(
-        json!([repo.team("a")["state"], repo.last_run("a")["outcome"], model.remaining()]),
+        json!([repo.team("a")["state"], repo.last_run("a")["outcome"], model.remaining().len()]),
         json!(["complete", "done", 0])
     );
     assert_eq!(repo.sh_in(&workspace, "git diff --name-only main HEAD; git status --porcelain"), "src/new.txt");

@@ -153,6 +153,13 @@ fn federation_if_any() -> Result<Option<Federation>> {
     }
 }
 
+/// For a decision that is the operator's alone, which a hint might tempt an agent to make.
+fn refuse_in_own_run(team: &str) -> Result<()> {
+    let refusal =
+        || crate::Error::refused("a team cannot decide this for itself").with_hint("send the operator a question");
+    crate::ops::current_run(team).map_or(Ok(()), |_| Err(refusal()))
+}
+
 /// The named team, or else the one whose workspace the current directory is in.
 fn team_or_own(federation: &Federation, named: Option<String>) -> Option<String> {
     named.or_else(|| federation.team_at(".").ok().map(|team| team.name.to_string()))

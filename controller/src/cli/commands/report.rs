@@ -53,6 +53,7 @@ impl Report {
 impl Approve {
     pub fn run(self, output: &Output) -> Result<()> {
         let Self { name, state } = self;
+        super::refuse_in_own_run(&name)?;
         here()?.approve(&name, &state)?;
         output.result(&json!({"name": name, "approved": state}), || format!("{name} may now enter {state}."))
     }

@@ -36,7 +36,7 @@ const RUN_VARIABLE: &str = "METASQUAD_RUN";
 
 /// The run of `team` that this process belongs to, if any.
 pub(crate) fn current_run(team: &str) -> Option<i64> {
-    std::env::var(super::workspaces::TEAM_VARIABLE).ok().filter(|own| own == team)?;
+    std::env::var(super::workspaces::TEAM_VARIABLE).ok().filter(|own| own.eq_ignore_ascii_case(team))?;
     std::env::var(RUN_VARIABLE).ok()?.parse().ok()
 }
 

@@ -7,7 +7,7 @@ use crate::adapters::runner::{Driver, Heard, Job};
 use crate::adapters::tail::{Piece, Tail};
 use crate::error::Result;
 use crate::formats::event::AgentEvent;
-use crate::rules::outcome::{Fault, Trouble};
+use crate::rules::outcome::Trouble;
 
 /// An agent that prints faster than it can be read must not keep its run from ending.
 const MOST_BACKLOG: u64 = 128 * MEGABYTE;
@@ -68,16 +68,11 @@ impl Transcript {
         });
     }
 
-    /// What the last lines of text say went wrong, or else just the very last.
+    /// What the last lines of text say, if the run went wrong.
     pub fn suspicion(&self) -> Option<Trouble> {
         let mut lines: Vec<_> =
             self.last_text.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_LINES).collect();
-        let last = Trouble::new(Fault::Other, lines.first()?);
         lines.reverse();
-        Some(
-            Some(Trouble::read(&lines.join("\n"), &ZonedDateTime::now()))
-                .filter(|trouble| trouble.fault != Fault::Other)
-                .unwrap_or(last),
-        )
+        (!lines.is_empty()).then(|| Trouble::read(&lines.join("\n"), &ZonedDateTime::now()))
     }
 }
