@@ -58,7 +58,7 @@ impl Federation {
 
     /// Performs what each team's component proposes. A team's first failure skips its remaining actions.
     ///
-    /// A relaunch uses `agent_command`, or else the runner of the team's last run, or else the configured one.
+    /// A relaunch uses `agent_command`, or else any that the team's last launch named, or else the configured one.
     pub fn recover(&self, options: &MonitorOptions, agent_command: Option<&str>) -> Result<Vec<Recovery>> {
         let recover = |report: TeamReport| {
             let locked = self.lock_team(&report.name).and_then(|lock| Ok((lock, self.live_team(&report.name)?)));
@@ -123,7 +123,7 @@ impl Federation {
             }
             ActionKind::Relaunch { step } => {
                 let last = self.latest_run(team)?;
-                let same_way = last.as_ref().filter(|_| agent_command.is_none());
+                let same_way = last.as_ref().filter(|run| agent_command.is_none() && run.command.is_some());
                 let options = LaunchOptions {
                     step: step.clone(),
                     agent: last
@@ -131,7 +131,7 @@ impl Federation {
                         .filter(|run| run.run_type != crate::RunType::Chat.name())
                         .and_then(|run| run.agent.clone()),
                     runner: same_way.map(|run| run.runner.clone()).filter(|runner| runner != super::run::AD_HOC),
-                    agent_command: agent_command.or(same_way.map(|run| run.command.as_str())).map(str::to_owned),
+                    agent_command: agent_command.or(same_way.and_then(|run| run.command.as_deref())).map(str::to_owned),
                     ..LaunchOptions::default()
                 };
                 self.launch_locked(team, &options, Actor::Recovery)?

@@ -19,6 +19,8 @@ fn a_team_has_its_own_runner_model_and_environment() {
     assert_eq!([repo.ok("logs a"), repo.ok("logs b")], ["shared 1 1\n", "own 1 2 m\n"]);
     repo.sh("SECRET=3 metasquad recover b --apply; metasquad logs b -f");
     assert_eq!(repo.ok("logs b"), "own 1 3 m\n");
+    repo.configure(json!({"teams": {}}));
+    assert_eq!(repo.sh("metasquad recover b --apply >&2; metasquad logs b -f"), "shared 1 1");
 }
 
 #[test]

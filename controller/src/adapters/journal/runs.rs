@@ -87,9 +87,9 @@ pub struct Run {
     pub resets_at: Option<Timestamp>,
     /// The files that it changed against the policy.
     pub violations: Vec<String>,
-    /// It may hold a secret, so it is not shown.
+    /// Only if the launch chose it, and not the config. It may hold a secret, so it is not shown.
     #[serde(skip)]
-    pub(crate) command: String,
+    pub(crate) command: Option<String>,
     #[serde(skip)]
     pub(crate) marker: String,
 }
@@ -127,7 +127,7 @@ impl std::fmt::Display for Run {
 pub struct NewRun<'a> {
     pub run_type: &'a str,
     pub runner: &'a str,
-    pub command: &'a str,
+    pub command: Option<&'a str>,
     pub agent: Option<&'a str>,
     pub tier: &'a str,
 }

@@ -45,7 +45,7 @@ CREATE TABLE runs (
     marker       TEXT NOT NULL,
     run_type     TEXT NOT NULL,
     runner       TEXT NOT NULL,
-    command      TEXT NOT NULL,
+    command      TEXT,                -- NULL where the config chose it
     agent        TEXT,
     tier         TEXT NOT NULL,
     model        TEXT,

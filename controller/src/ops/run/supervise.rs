@@ -123,7 +123,8 @@ impl Federation {
     fn enrol(&self, order: &Order) -> Result<Run> {
         self.journal.write(|tables| {
             let Order { team, choice, run_type, .. } = order;
-            let (runner, command, agent) = (&choice.runner, &choice.command, order.agent.as_deref());
+            let (runner, command, agent) =
+                (&choice.runner, choice.by_flag.then_some(choice.command.as_str()), order.agent.as_deref());
             let id = tables.add_run(team, &NewRun { run_type, runner, command, agent, tier: order.tier.name() })?;
             // A chat is no part of the work, so the team's component goes on seeing the last run that was.
             if let Some(mut record) = tables.team(team)?.filter(|_| run_type != RunType::Chat.name()) {

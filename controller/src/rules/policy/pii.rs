@@ -1,8 +1,8 @@
 //! Taking personal data and secrets out of a tool's result.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
+use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::{Hook, ToolCall};
@@ -12,17 +12,30 @@ use crate::error::Result;
 const FILE_ENDINGS: [&str; 12] =
     ["png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "js", "css", "json", "tgz", "service"];
 
-const TOKEN: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)|(?-u:\b)(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}|glpat-[A-Za-z0-9_-]{20,}|npm_[A-Za-z0-9]{30,}|sk-(?:ant-|proj-)[A-Za-z0-9_-]{16,}|sk-[A-Za-z0-9]{20,}|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|xox[abprs]-[A-Za-z0-9-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[A-Za-z0-9_-]{35}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})";
-const EMAIL: &str = r"[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}";
-const CARD: &str =
-    r"(?-u:\b)(?:[2-6][0-9]{3}(?:[ -][0-9]{4}){3}|3[47][0-9]{2}[ -][0-9]{6}[ -][0-9]{5}|[2-6][0-9]{14,15})(?-u:\b)";
+/// How each kind of token starts, and the pattern of its rest.
+const TOKENS: [(&[&str], &str); 11] = [
+    (&["-----BEGIN "], r"[A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)"),
+    (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], r"\w{20,}"),
+    (&["glpat-"], r"[\w-]{20,}"),
+    (&["npm_"], r"[[:alnum:]]{30,}"),
+    (&["sk-ant-", "sk-proj-"], r"[\w-]{16,}"),
+    (&["sk-"], r"[[:alnum:]]{20,}"),
+    (&["sk_live_", "sk_test_", "rk_live_", "rk_test_"], r"[[:alnum:]]{16,}"),
+    (&["xoxa-", "xoxb-", "xoxp-", "xoxr-", "xoxs-"], r"[\w-]{10,}"),
+    (&["AKIA", "ASIA"], r"[0-9A-Z]{16}"),
+    (&["AIza"], r"[\w-]{35}"),
+    (&["eyJ"], r"[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
+];
+const EMAIL: &str = r"[\w.%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}";
+const CARD: &str = r"\b(?:[2-6]\d{3}(?:[ -]\d{4}){3}|3[47]\d{2}[ -]\d{6}[ -]\d{5}|[2-6]\d{14,15})\b";
 /// A bare run of digits is far more often an id or a time, so a phone number needs a country code or its usual groups.
-const PHONE: &str = r"\+[1-9][0-9]{0,2}(?:[ .-]?\([0-9]{1,4}\))?(?:[ .-]?[0-9]){6,12}(?-u:\b)|(?:\([2-9][0-9]{2}\) ?|(?-u:\b)[2-9][0-9]{2}[.-])[0-9]{3}[.-][0-9]{4}(?-u:\b)";
+const PHONE: &str =
+    r"\+[1-9]\d{0,2}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,12}\b|(?:\([2-9]\d{2}\) ?|\b[2-9]\d{2}[.-])\d{3}[.-]\d{4}\b";
+const PHONE_DIGITS: usize = 9;
+const CARD_DIGITS: usize = 15;
 
-static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!("(?<TOKEN>{TOKEN})|(?<EMAIL>{EMAIL})|(?<CARD>{CARD})|(?<PHONE>{PHONE})"))
-        .expect("the pattern is valid")
-});
+/// Compiling a pattern costs more than the rest of a hook does, so each waits for a text that it could match.
+static COMPILED: [OnceLock<Regex>; TOKENS.len() + 3] = [const { OnceLock::new() }; TOKENS.len() + 3];
 
 pub struct ScrubPii;
 
@@ -54,23 +67,57 @@ fn scrub_value(value: &mut Value) {
 }
 
 fn scrub(text: &str) -> String {
-    let replace = |found: &Captures<'_>| {
-        let whole = found.get_match();
-        let (before, after) = (&text[..whole.start()], &text[whole.end()..]);
-        let kind =
-            ["TOKEN", "EMAIL", "CARD", "PHONE"].into_iter().find(|kind| found.name(kind).is_some()).unwrap_or_default();
-        let is_real = match kind {
-            "EMAIL" => is_address(whole.as_str(), after),
-            "CARD" => passes_luhn(whole.as_str()) && !before.ends_with(['.', '-']),
-            "PHONE" => {
-                !before.ends_with(|letter: char| letter.is_alphanumeric())
-                    && whole.as_str().bytes().filter(u8::is_ascii_digit).count() >= 9
-            }
-            _ => true,
-        };
-        if is_real { format!("[{kind}_REDACTED]") } else { whole.as_str().to_owned() }
-    };
-    SENSITIVE.replace_all(text, replace).into_owned()
+    let (mut text, [email, card, phone, tokens @ ..]) = (text.to_owned(), &COMPILED);
+    for ((starts, rest), compiled) in TOKENS.iter().zip(tokens) {
+        if starts.iter().any(|start| text.contains(start)) {
+            let pattern = || format!("(?:{}){rest}", starts.join("|"));
+            text = redact(&text, "TOKEN", compile(compiled, pattern), |before, found, _| {
+                found.starts_with('-') || starts_a_word(before)
+            });
+        }
+    }
+    if text.contains('@') {
+        text = redact(&text, "EMAIL", compile(email, || EMAIL.into()), |_, found, after| is_address(found, after));
+    }
+    let longest_number =
+        text.split(|letter: char| !letter.is_ascii_digit() && !" .-()".contains(letter)).map(digits).max().unwrap_or(0);
+    if longest_number >= CARD_DIGITS {
+        text = redact(&text, "CARD", compile(card, || CARD.into()), |before, found, _| {
+            passes_luhn(found) && !before.ends_with(['.', '-'])
+        });
+    }
+    if longest_number >= PHONE_DIGITS {
+        text = redact(&text, "PHONE", compile(phone, || PHONE.into()), |before, found, _| {
+            starts_a_word(before) && digits(found) >= PHONE_DIGITS
+        });
+    }
+    text
+}
+
+/// Without Unicode's classes, a pattern compiles several times as fast.
+fn compile(compiled: &OnceLock<Regex>, pattern: impl FnOnce() -> String) -> &Regex {
+    compiled.get_or_init(|| RegexBuilder::new(&pattern()).unicode(false).build().expect("the pattern is valid"))
+}
+
+/// Replaces each match that `is_real` confirms, given the text before it, itself and the text after it.
+fn redact(text: &str, kind: &str, pattern: &Regex, is_real: impl Fn(&str, &str, &str) -> bool) -> String {
+    let (mut clean, mut copied) = (String::with_capacity(text.len()), 0);
+    // Every match starts and ends on ASCII, or at the end of the text.
+    for found in pattern.find_iter(text.as_bytes()) {
+        if is_real(&text[..found.start()], &text[found.range()], &text[found.end()..]) {
+            clean.extend([&text[copied..found.start()], "[", kind, "_REDACTED]"]);
+            copied = found.end();
+        }
+    }
+    clean + &text[copied..]
+}
+
+fn starts_a_word(before: &str) -> bool {
+    !before.ends_with(|letter: char| letter.is_ascii_alphanumeric())
+}
+
+fn digits(text: &str) -> usize {
+    text.bytes().filter(u8::is_ascii_digit).count()
 }
 
 fn is_address(text: &str, after: &str) -> bool {

@@ -1,0 +1,9 @@
+//! A cast in the Squad SDK's Markdown.
+
+mod markdown;
+mod memory;
+mod roster;
+
+pub use self::markdown::section;
+pub use self::memory::{Decision, history, history_with, recollection};
+pub use self::roster::{EMPTY_ROUTING, Route, charter, empty_roster, members, roster_with, routes, routing_with};
