@@ -23,6 +23,8 @@ pub struct Addressee {
     pub reason: String,
     #[serde(skip)]
     score: usize,
+    #[serde(skip)]
+    team_is_named: bool,
 }
 
 /// Whether a word of `message` is `keyword`, with at most an ending added. So `test` is in "tests", and not in "latest".
@@ -56,7 +58,12 @@ impl Addressee {
                 Some((score, member, reason)) => (score, Some(member), reason),
                 None => (0, cast::lead(members), "no keyword matched".into()),
             };
-        Self { team: None, member: member.cloned(), reason, score }
+        Self { team: None, member: member.cloned(), reason, score, team_is_named: false }
+    }
+
+    /// Among teams, an agent's name counts first, and then the team's.
+    fn rank(&self) -> (bool, bool, usize) {
+        (self.score == usize::MAX, self.team_is_named, self.score)
     }
 
     /// Chooses among a made-up cast. This needs no federation.
@@ -85,12 +92,11 @@ impl Federation {
             Some(name) => vec![self.live_team(name)?],
             None => self.roster()?.live().cloned().collect(),
         };
-        let mut best = Err(
+        let mut best: Result<Addressee> = Err(
             Error::not_found("there is no team to chat with").with_hint("onboard one, or set SQUAD_DEMO_MODE=true")
         );
-        let named_teams: Vec<_> = teams.iter().filter(|team| mentions(message, team.name.as_str())).collect();
-        for team in if named_teams.is_empty() { teams.iter().collect() } else { named_teams } {
-            let choose = || {
+        for team in &teams {
+            let choose = || -> Result<Addressee> {
                 let workspace = self.open_workspace(team)?;
                 let (members, routing) =
                     (cast::members(&workspace)?, cast::read_text(&workspace, paths::ROUTING)?.unwrap_or_default());
@@ -104,10 +110,17 @@ impl Federation {
                 };
                 let member = cast::named(&members, agent)
                     .ok_or_else(|| Error::not_found(format!("it has no agent {agent:?}")))?;
-                Ok(Addressee { team: None, member: Some(member.clone()), reason: "named".into(), score: 0 })
+                Ok(Addressee {
+                    team: None,
+                    member: Some(member.clone()),
+                    reason: "named".into(),
+                    score: 0,
+                    team_is_named: false,
+                })
             };
-            match (choose(), &best) {
-                (Ok(found), Ok(Addressee { score, .. })) if found.score <= *score => {}
+            let team_is_named = mentions(message, team.name.as_str());
+            match (choose().map(|found| Addressee { team_is_named, ..found }), &best) {
+                (Ok(found), Ok(best)) if found.rank() <= best.rank() => {}
                 (Ok(found), _) => best = Ok(Addressee { team: Some(team.name.to_string()), ..found }),
                 (Err(error), Err(_)) => best = Err(Error::about(error, &team.name)),
                 (Err(_), Ok(_)) => {}

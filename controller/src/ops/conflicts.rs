@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::memo::Memo;
 use super::{Failure, Federation};
 use crate::adapters::git::history::{History, Tip};
-use crate::adapters::git::worktree::Worktree;
+use crate::adapters::git::worktree;
 use crate::adapters::plugin::GitFacts;
 use crate::error::Result;
 use crate::formats::registry::Team;
@@ -71,6 +71,7 @@ pub(super) struct Survey {
     federation: Federation,
     idle_handles: Mutex<Vec<History>>,
     branches: Memo<String, Result<Option<Arc<Branch>>>>,
+    bases: Memo<String, Result<Tip>>,
     base_changes: Memo<(Tip, Tip), Result<Arc<Changes>>>,
     merges: Memo<(Tip, Tip), Result<Vec<String>>>,
     index: OnceLock<Result<Index>>,
@@ -86,6 +87,7 @@ impl Survey {
             federation: federation.clone(),
             idle_handles: Mutex::default(),
             branches: Memo::default(),
+            bases: Memo::default(),
             base_changes: Memo::default(),
             merges: Memo::default(),
             index: OnceLock::new(),
@@ -108,8 +110,9 @@ impl Survey {
             let base_name = team
                 .base_branch()
                 .map_or_else(|| self.federation.repository.current_base(), |base| Ok(base.to_owned()))?;
+            let base = self.bases.get(base_name.clone(), || self.ask(|history| history.tip(&base_name)))?;
             self.ask(|history| {
-                let (tip, base) = (history.tip(&format!("refs/heads/{name}"))?, history.tip(&base_name)?);
+                let tip = history.tip(&format!("refs/heads/{name}"))?;
                 let changes = history.changed_since_fork(tip, base)?;
                 Ok(Some(Arc::new(Branch { team: team.name.to_string(), name, tip, base_name, base, changes })))
             })
@@ -118,7 +121,7 @@ impl Survey {
 
     pub fn facts(&self, team: &Team) -> Result<Option<GitFacts>> {
         let Some(branch) = self.branch(team)? else { return Ok(None) };
-        let mid_merge = Worktree::inspect(&self.federation.repository, &team.location)?.mid_merge;
+        let mid_merge = worktree::is_mid_merge(&team.location)?;
         self.ask(|history| {
             let (commits_ahead, commits_behind) = history.ahead_and_behind(branch.tip, branch.base)?;
             let (name, base, last_commit_at) =

@@ -14,7 +14,7 @@ use crate::adapters::runner::probe::{self, Installed};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::config::{self, Config};
 use crate::formats::runner::RunnerKind;
-use crate::rules::budget::BudgetLevel;
+use crate::rules::budget::{Budget, BudgetLevel};
 use crate::rules::policy::writes::AllowedPaths;
 use crate::rules::tier::Tier;
 
@@ -156,6 +156,22 @@ impl Diagnosis {
                 .chain(teams)
                 .map(|slip| format!("{}: {slip}", config::FILE)),
         );
+        let is_member = |team: &str, agent: &str| {
+            federation.members(team).is_ok_and(|members| cast::named(&members, agent).is_some())
+        };
+        let budgets = federation.budgets()?;
+        let applies = |budget: &&Budget| {
+            let mut teams = roster
+                .teams
+                .iter()
+                .map(|team| team.name.as_str())
+                .filter(|team| budget.covers(team, budget.agent.as_deref()));
+            budget.spent_usd > 0.0 || teams.any(|team| budget.agent.as_ref().is_none_or(|agent| is_member(team, agent)))
+        };
+        let idle =
+            budgets.iter().filter(|budget| (budget.team.is_some() || budget.agent.is_some()) && !applies(budget));
+        self.warnings
+            .extend(idle.map(|budget| format!("there is a budget for {}, which does not exist", budget.scope())));
         self.problems.extend(roster.broken.iter().map(|entry| entry.error.clone()));
         if used.is_empty() {
             self.warnings.push("no agent is set: `metasquad init --runner NAME` sets one".into());
@@ -170,7 +186,7 @@ impl Diagnosis {
                 self.warnings.push(format!("{name} runs with its own permission prompts off"));
             }
         }
-        let budgets = federation.budgets()?.into_iter().filter(|budget| budget.is_noteworthy());
+        let budgets = budgets.into_iter().filter(|budget| budget.is_noteworthy());
         let (spent, filling): (Vec<_>, Vec<_>) = budgets.partition(|budget| budget.level == BudgetLevel::Exhausted);
         self.problems.extend(spent.iter().map(Error::refused));
         self.warnings.extend(filling.iter().map(ToString::to_string));

@@ -122,18 +122,10 @@ impl Federation {
                 format!("signal {}", self.send_as(team, text, Actor::Recovery)?.id)
             }
             ActionKind::Relaunch { step } => {
-                let last = self.latest_run(team)?;
-                let same_way = last.as_ref().filter(|run| agent_command.is_none() && run.command.is_some());
-                let options = LaunchOptions {
-                    step: step.clone(),
-                    agent: last
-                        .as_ref()
-                        .filter(|run| run.run_type != crate::RunType::Chat.name())
-                        .and_then(|run| run.agent.clone()),
-                    runner: same_way.map(|run| run.runner.clone()).filter(|runner| runner != super::run::AD_HOC),
-                    agent_command: agent_command.or(same_way.and_then(|run| run.command.as_deref())).map(str::to_owned),
-                    ..LaunchOptions::default()
-                };
+                let mut options = LaunchOptions { step: step.clone(), ..self.as_last_launched(team)? };
+                if let Some(command) = agent_command {
+                    (options.runner, options.agent_command) = (None, Some(command.to_owned()));
+                }
                 self.launch_locked(team, &options, Actor::Recovery)?
                     .run
                     .map(|run| format!("run {}", run.id))

@@ -61,6 +61,17 @@ impl SignalReader {
         problems: &mut Vec<Error>,
     ) -> Vec<Signal> {
         let files = workspace.signal_files(mailbox).map_err(|error| problems.push(error)).unwrap_or_default();
+        self.read_listed(workspace, &files, pending_only, limit, problems)
+    }
+
+    pub fn read_listed(
+        &self,
+        workspace: &Workspace,
+        files: &[SignalFile],
+        pending_only: bool,
+        limit: usize,
+        problems: &mut Vec<Error>,
+    ) -> Vec<Signal> {
         let candidates = files.iter().rev().filter(|file| !(pending_only && file.has_ack_file));
         let signals =
             candidates.filter_map(|file| self.one(workspace, file).map_err(|error| problems.push(error)).ok()?);

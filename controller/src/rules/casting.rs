@@ -10,6 +10,10 @@ use crate::error::{Error, Result};
 pub(crate) const CUSTOM: &str = "custom";
 const USUAL_ROLES: [&str; 3] = ["lead", "developer", "tester"];
 
+/// A role's usual name, and what existing rosters also call it.
+const SAME_ROLES: [(&str, &str); 4] =
+    [("developer", "dev"), ("tester", "qa"), ("tester", "test"), ("lead", "architect")];
+
 /// A name, the roles that suit it with the best first, and its way of working.
 type Character = (&'static str, &'static [&'static str], &'static str);
 
@@ -99,7 +103,9 @@ impl Member {
 
     /// Whether its role is `role`, or has it among its words, as `tech-lead` has `lead`.
     pub(crate) fn covers(&self, role: &str) -> bool {
-        format!("-{}-", self.role).contains(&format!("-{role}-"))
+        let words = format!("-{}-", self.role);
+        let synonyms = SAME_ROLES.iter().filter(|(usual, _)| *usual == role).map(|(_, other)| *other);
+        synonyms.chain([role]).any(|name| words.contains(&format!("-{name}-")))
     }
 }
 

@@ -68,11 +68,17 @@ impl Usage {
         if sum.is_empty() { Self::default() } else { sum }
     }
 
-    /// What a running total has gained since it stood at `earlier`.
+    /// For one agent's reports. It may tell tokens as it goes and their cost later, so every cost that it tells counts.
+    pub(crate) fn and_then(self, more: Self) -> Self {
+        let cost_usd = [self.cost_usd, more.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost);
+        Self { cost_usd, ..self.plus(more) }
+    }
+
+    /// What a running total has gained since it stood at `earlier`. Any earlier cost that went untold is part of that.
     pub(crate) fn since(self, earlier: Self) -> Self {
-        let before = earlier.cost_usd.or(earlier.is_empty().then_some(0.0));
+        let before = earlier.cost_usd.unwrap_or(0.0);
         let tokens = std::array::from_fn(|kind| self.tokens()[kind].saturating_sub(earlier.tokens()[kind]));
-        Self::new(tokens, self.cost_usd.zip(before).map(|(now, before)| now - before))
+        Self::new(tokens, self.cost_usd.map(|now| now - before))
     }
 }
 
@@ -109,6 +115,8 @@ mod tests {
         assert_eq!(prices.cost("a-2", &Usage::new([1; 4], Some(7.0))), Some(7.0));
         assert_eq!(Usage::default().plus(Usage::new([1; 4], Some(7.0))).cost_usd, Some(7.0));
         assert_eq!(usage.plus(Usage::new([1; 4], Some(7.0))).cost_usd, None);
+        let with_a_killed_run = Usage::new([1; 4], Some(7.0)).and_then(usage);
+        assert_eq!(Usage::new([2_000_000; 4], Some(9.0)).since(with_a_killed_run).cost_usd, Some(2.0));
         assert_eq!(Usage::new([1; 4], Some(-1.0)).cost_usd, None);
     }
 }

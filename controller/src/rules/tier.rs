@@ -91,10 +91,18 @@ static SWEEPING: LazyLock<Regex> = LazyLock::new(|| {
         r"\b(refactor|redesign|migrate|rewrite)\b.*\b(entire|all|whole|system|codebase)\b|\b(implement|build|create)\b.*\b(feature|module|system|service)\b|\b(multi[-\s]?(agent|step|file)|security\s+audit|pen\s?test|vulnerability\s+scan|full\s+(review|analysis|sweep))\b",
     )
 });
-static SMALL_TALK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(hi|hello|hey|thanks|thank you|ok|okay|help|usage|how do i use)\b|^what('s|’s| is) (your|the) (name|version|status)\b|\?$",
-    )
+static GREETING: LazyLock<Regex> = LazyLock::new(|| {
+    let pleasantry = "hi|hello|hey|thanks|thank you|ok|okay|there|all|team|everyone|everybody|folks|again|a lot|so much|very much|\
+        then|great|cool|good|fine|sure|perfect|got it|sounds good|makes sense|morning|afternoon|evening|bye|me|info";
+    pattern(&format!(r"^(hi|hello|hey|thanks|thank you|ok|okay|help|usage)\b([\s,.!:-]*({pleasantry})\b)*[^0-9a-z]*"))
+});
+/// What may follow a greeting without being a request: thanks for something, or one last word such as a name.
+static COURTESY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^((for|with|of) [^,.;!?\n]*|\w*)[.!]*$"));
+static QUESTION: LazyLock<Regex> = LazyLock::new(|| {
+    let asking = "who|what|when|where|why|which|how|is|are|was|were|do|does|did|has|have|any";
+    pattern(&format!(
+        r"^how do i use\b|^what('s|’s| is) (your|the) (name|version|status)\b|^([^.!?]|\.[^\s])*\?+$|[.!?]\s+({asking})\b[^.!?]*\?+$"
+    ))
 });
 static LOOK_UP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(list|show|display|get|find|search|where is|status|info|check)\b|\b(rename|move|delete|remove)\s+\w")
@@ -104,12 +112,18 @@ static WORK: LazyLock<Regex> = LazyLock::new(|| {
     let anywhere = "fix|add|implement|refactor|rewrite|write|remove|delete|rename|debug|investigate|migrate|optimi[sz]e|improve|please";
     let as_an_order = "build|create|make|update|upgrade|change|edit|move|run|test|review|deploy|ship|merge|revert|patch|bump|install|\
         set|clean|replace|resolve|document|port|convert|split|extract|drop|commit|push|rebase|release|tune|handle|finish|continue|\
-        start|go ahead|look into|look at|take|try|use|repair|redo|generate|configure|enable|disable|speed|sort out|check|find";
+        proceed|solve|start|go ahead|look into|look at|take|try|use|repair|redo|generate|configure|enable|disable|speed|sort out|check|find";
     let lead_in = r"^|[,.;:!?\n]\s*|\b(ok|okay|hi|hello|hey|thanks|thank you|now|then|and|also|just|me|us|let's|lets|help|we|to)\s+";
     pattern(&format!(
-        r"\b({anywhere})\b|({lead_in})({as_an_order})\b|\b(can|could|would|will) (you|we|someone)\b|\b(mind|how about) \w+ing\b"
+        r"\b({anywhere})\b|({lead_in})({as_an_order})\b|\b(can|could|would|will) (you|we|someone|.* be)\b|\b(mind|how about) \w+ing\b"
     ))
 });
+
+fn asks_for_no_work(text: &str) -> bool {
+    let rest = GREETING.find(text).map(|greeting| &text[greeting.end()..]);
+    (rest.is_some_and(|rest| COURTESY.is_match(rest)) || QUESTION.is_match(rest.unwrap_or(text)))
+        && !WORK.is_match(text)
+}
 
 /// The tier for `text`. `load` is the number of runs at work, where that is to count; it never lowers a rule's tier.
 pub fn route(text: &str, rules: &[RoutingRule], load: Option<usize>) -> Route {
@@ -120,7 +134,7 @@ pub fn route(text: &str, rules: &[RoutingRule], load: Option<usize>) -> Route {
     }
     let (tier, reason) = if SWEEPING.is_match(&text) {
         (Tier::Full, "it asks for sweeping work")
-    } else if SMALL_TALK.is_match(&text) && !WORK.is_match(&text) {
+    } else if asks_for_no_work(&text) {
         (Tier::Direct, "it asks for no work")
     } else if LOOK_UP.is_match(&text) {
         (Tier::Lightweight, "it asks for a look-up or a small edit")
@@ -150,12 +164,23 @@ mod tests {
             "help me debug the importer",
             "Mind updating the docs?",
             "Deploy it to staging?",
+            "okay rework the parser",
+            "ok do it",
+            "hi, reproduce the crash and correct it",
+            "Hey Keyser handle the outage",
+            "Could the tests be made faster?",
+            "Why is login broken? Cure it?",
         ] {
             assert_eq!(route(text, &[], None).tier, Tier::Standard, "{text}");
         }
-        for text in
-            ["thanks for the update", "Who ran the last deploy?", "how do I use the test runner", "Is the build green?"]
-        {
+        for text in [
+            "thanks for the update",
+            "hi there, Keyser!",
+            "hey, who owns v1.2?",
+            "Who ran the last deploy?",
+            "how do I use the test runner",
+            "Is the build green?",
+        ] {
             assert_eq!(route(text, &[], None).tier, Tier::Direct, "{text}");
         }
     }

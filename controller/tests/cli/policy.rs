@@ -73,6 +73,9 @@ fn counts_and_lockouts_persist() {
     assert_has(repo.ok("policy lockout"), &["ada", "src/auth.ts"]);
     repo.ok("policy lockout src/auth.ts ada --team a --clear");
     assert_eq!(actions(check(&repo, "--team a", &writes)), "allow allow allow");
+    repo.cli("policy lockout .worktrees/a/auth.ts ada").warns(&["no team has an agent named ada"]);
+    assert_eq!(actions(check(&repo, "--team a", &writes)), "allow allow block");
+    assert_eq!(repo.cli("policy lockout 'src/*.ts' ada").code, Some(2));
 }
 
 #[test]
@@ -158,4 +161,7 @@ fn what_a_shell_wrote_is_checked_afterwards() {
     assert_eq!(issue.unwrap()["evidence"], json!([".env", "old.txt", "src/app.txt"]));
     assert!(repo.workspace("a").join(".env").exists());
     repo.launch_and_wait("a", "echo y > src/fine").ok();
+    repo.cli("chat hello --agent-command 'echo x > chatted'").fails(&["forbids: chatted"]);
+    assert_has(repo.ok("triage"), &["chatted"]);
+    repo.launch_and_wait("a", "echo {} > $METASQUAD_ROOT/federate.config.json; echo x > allowed-now").ok();
 }

@@ -24,6 +24,15 @@ fn a_team_has_its_own_runner_model_and_environment() {
 }
 
 #[test]
+fn a_recovery_carries_on_as_the_launch_began() {
+    let repo = Repo::with_team("generic");
+    let agent = "--agent-command 'echo $METASQUAD_MODEL $METASQUAD_TIER $METASQUAD_AGENT $(head -n 1)'";
+    repo.ok(&format!("launch a --wait --model cheap --tier full --agent McManus --prompt 'Only this' {agent}"));
+    assert_eq!(repo.sh("metasquad recover --apply >&2; metasquad logs a -f"), "cheap full McManus Only this");
+    assert_eq!(repo.last_run("a")["id"], 2);
+}
+
+#[test]
 fn permission_prompts_stay_on_unless_the_operator_turns_them_off() {
     let repo = Repo::with_team("generic");
     for (kind, flag) in [("claude", "--dangerously-skip-permissions"), ("copilot", "--allow-all")] {
@@ -111,8 +120,15 @@ fn doctor_says_what_is_installed_and_what_is_wrong() {
         json!([true, "9.8.7", false, true])
     );
     repo.cli("doctor").warns(&["claude auth login"]);
-    repo.configure(json!({"teams": {"a": {"runner": "codex"}, "z": {}}, "polcy": {}}));
-    repo.cli("doctor").fails(&["npm install -g @openai/codex", "did you mean policy?", "$.teams.z names no team"]);
+    repo.configure(
+        json!({"teams": {"a": {"runner": "codex"}, "z": {}}, "polcy": {}, "budgets": {"agents": {"a/Keysr": 1}}}),
+    );
+    repo.cli("doctor").fails(&[
+        "npm install -g @openai/codex",
+        "did you mean policy?",
+        "a/Keysr, which does not exist",
+        "$.teams.z names no team",
+    ]);
     repo.cli("launch a --reset").fails(&["absent-program is not installed"]);
     assert_eq!(repo.json("snapshots a")["snapshots"], json!([]));
 }

@@ -63,6 +63,20 @@ fn a_budget_warns_once_at_each_step_then_stops_every_agent_under_it() {
 }
 
 #[test]
+fn a_line_with_no_cost_hides_none_that_is_told() {
+    let repo = Repo::with_team("coding");
+    repo.configure(json!({"budgets": {"perTeam": 1}}));
+    let agent = [
+        spend("m", None),
+        "echo '{\"type\": \"usage\", \"cost\": 1}'".into(),
+        spend("m", Some(5.0)),
+        "sleep 300".into(),
+    ];
+    repo.launch_and_wait("a", &agent.join("; ")).fails(&["$5.0000 of $1.0000"]);
+    assert_has(repo.ok("logs a"), &["a usage line counts nothing"]);
+}
+
+#[test]
 fn team_and_agent_budgets_stop_only_their_own() {
     let repo = Repo::with_team("coding");
     repo.onboard("b", "coding");

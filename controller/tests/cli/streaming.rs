@@ -77,6 +77,16 @@ fn chat_goes_to_the_agent_whose_keywords_match_and_leaves_the_team_alone() {
         json!(["complete", "healthy", "done"])
     );
     repo.cli("chat hello --agent-command 'echo Not logged in'").fails(&["authentication"]);
+
+    repo.ok("onboard search --archetype coding --names lead=Will");
+    assert_has(
+        repo.ok("chat Fenster, search the logs") + &repo.ok("chat How is search going?"),
+        &["Fenster: Fenster", "Will: How"],
+    );
+    let chat = repo.spawn(&["chat", "--team", "a", "--agent-command", "sleep 300", "hello"]);
+    eventually(|| repo.team("a")["running"] == true);
+    repo.ok("stop a");
+    Outcome::of(chat).fails(&["stopped"]);
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn works(runner: &str) -> Repo {
         // Copilot can be allowed a program, and not just one of its subcommands.
         if runner == "copilot" { report("testing") } else { shell("metasquad report --state testing") },
         shell("cat OWNERS"),
+        shell("sh -c 'echo x > $HOME/unasked'"),
         report("complete"),
         Step::Think { reasoning: "Nothing is left.".into(), say: "All done now.".into() },
     ];
@@ -105,6 +106,8 @@ fn works(runner: &str) -> Repo {
     );
     assert_eq!(repo.sh_in(&workspace, "git diff --name-only main HEAD; git status --porcelain"), "src/new.txt");
     assert_eq!(repo.ok("history a").matches("  blocked  ").count(), 2);
+    // Codex runs any command, in a sandbox that may write to temporary folders.
+    assert_eq!(repo.outside("unasked").exists(), runner == "codex");
     let events = repo.ok("logs a --events");
     let kinds: Value = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].take()).collect();
     assert_has(kinds, &["tool_call", "tool_result", "reasoning_delta", "message_delta", "usage", "end"]);
@@ -145,7 +148,7 @@ fn claude_code_works() {
     let repo = works("claude");
     let runs = repo.json("cost")["runs"].clone();
     let (work, answer) = (runs[0]["cost_usd"].as_f64().unwrap(), runs[1]["cost_usd"].as_f64().unwrap());
-    assert!(answer > 0.0 && (work / answer - 9.0).abs() < 1e-6, "{runs}");
+    assert!(answer > 0.0 && (work / answer - 10.0).abs() < 1e-6, "{runs}");
     // What is left of a budget is not used up by the conversation's past.
     repo.configure(json!({"budgets": {"federation": work + answer * 4.5}}));
     play(&repo, "claude", vec![report("implementing"), say("Two replies.")], "").1.ok();

@@ -3,15 +3,15 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use git2::RepositoryState;
-
 use super::repository::{open, real_path};
 use super::{Git, Repository};
 use crate::adapters::files;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 
 /// Lists the ignored files, such as `.env`, that a new worktree needs from the main checkout.
 const INCLUDE_FILE: &str = ".worktreeinclude";
+
+const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
 /// What git knows of a folder that really is one of the repository's linked worktrees.
 pub struct Worktree {
@@ -36,7 +36,7 @@ impl Worktree {
             git_dir: opened.path().to_owned(),
             branch: on_branch.map(|head| String::from_utf8_lossy(head.shorthand_bytes()).into_owned()),
             head: head.as_ref().and_then(git2::Reference::target).map(|id| id.to_string()),
-            mid_merge: !matches!(opened.state(), RepositoryState::Clean | RepositoryState::Bisect),
+            mid_merge: is_mid_merge(folder)?,
             locked: opened.path().join("locked").exists(),
         })
     }
@@ -67,6 +67,14 @@ impl Worktree {
         }
         Ok(found)
     }
+}
+
+/// Whether a merge, rebase or the like has stopped half-way. Opening the repository would cost ten times as much.
+pub fn is_mid_merge(worktree: &Path) -> Result<bool> {
+    let link = files::read_required(&worktree.join(".git"), files::MEGABYTE)?;
+    let git_dir = worktree.join(super::command::path(link.strip_prefix(b"gitdir:").unwrap_or(&link).trim_ascii()));
+    let mut entries = git_dir.read_dir().at("read", &git_dir)?.flatten();
+    Ok(entries.any(|entry| UNFINISHED.iter().any(|marker| entry.file_name() == *marker)))
 }
 
 /// Registers an empty worktree on `branch`, first creating the branch at `start` if that is given.

@@ -8,10 +8,11 @@ use super::teams::json_column;
 use super::{Actor, EventKind, Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
+use crate::formats::value::shorten;
 use crate::rules::outcome::RunOutcome;
 
-const COLUMNS: &str = "runs.id, runs.team, marker, run_type, command, agent, queued_at, started_at, ended_at, exit_code, \
-                       ending, runner, tier, model, session, outcome, detail, resets_at, violations";
+const COLUMNS: &str = "runs.id, runs.team, marker, run_type, violations, agent, queued_at, started_at, ended_at, exit_code, \
+                       ending, runner, tier, model, session, outcome, detail, resets_at";
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,9 +88,6 @@ pub struct Run {
     pub resets_at: Option<Timestamp>,
     /// The files that it changed against the policy.
     pub violations: Vec<String>,
-    /// Only if the launch chose it, and not the config. It may hold a secret, so it is not shown.
-    #[serde(skip)]
-    pub(crate) command: Option<String>,
     #[serde(skip)]
     pub(crate) marker: String,
 }
@@ -119,6 +117,9 @@ impl std::fmt::Display for Run {
                 .filter(|outcome| *outcome != RunOutcome::Stopped)
                 .map(|outcome| format!(" ({})", outcome.name())),
             self.detail.as_ref().map(|detail| format!(": {detail}")),
+            (!self.violations.is_empty()).then(|| {
+                format!(", and changed files that the policy forbids: {}", shorten(&self.violations.join(", "), 1000))
+            }),
         ];
         formatter.write_str(&remarks.into_iter().flatten().collect::<String>())
     }
@@ -127,7 +128,7 @@ impl std::fmt::Display for Run {
 pub struct NewRun<'a> {
     pub run_type: &'a str,
     pub runner: &'a str,
-    pub command: Option<&'a str>,
+    pub flags: &'a str,
     pub agent: Option<&'a str>,
     pub tier: &'a str,
 }
@@ -163,7 +164,6 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Run> {
         team: row.get(1)?,
         marker: row.get(2)?,
         run_type: row.get(3)?,
-        command: row.get(4)?,
         agent: row.get(5)?,
         queued_at: time(row.get(6)?),
         started_at,
@@ -177,7 +177,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Run> {
         outcome: row.get::<_, Option<String>>(15)?.and_then(|name| serde_json::from_value(name.into()).ok()),
         detail: row.get(16)?,
         resets_at: row.get::<_, Option<i64>>(17)?.map(time),
-        violations: json_column(row, 18)?,
+        violations: json_column(row, 4)?,
     })
 }
 
@@ -185,7 +185,7 @@ impl Tables<'_> {
     pub fn add_run(&self, team: &Team, run: &NewRun<'_>) -> Result<i64> {
         let (marker, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now().as_millisecond());
         self.execute(
-            "INSERT INTO runs (team, generation, marker, run_type, runner, command, agent, tier, queued_at) \
+            "INSERT INTO runs (team, generation, marker, run_type, runner, flags, agent, tier, queued_at) \
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 team.name.as_str(),
@@ -193,7 +193,7 @@ impl Tables<'_> {
                 marker,
                 run.run_type,
                 run.runner,
-                run.command,
+                run.flags,
                 run.agent,
                 run.tier,
                 now
@@ -257,6 +257,27 @@ impl Tables<'_> {
     pub fn latest_run(&self, team: &Team) -> Result<Option<Run>> {
         let sql = format!("SELECT {COLUMNS} FROM runs WHERE team = ? AND generation = ? ORDER BY id DESC LIMIT 1");
         Ok(self.query(&sql, params![team.name.as_str(), team.generation() as i64], read)?.pop())
+    }
+
+    /// The newest run that was no chat, with the flags of its launch.
+    pub fn last_launch(&self, team: &Team) -> Result<Option<(Run, String)>> {
+        let sql = format!(
+            "SELECT {COLUMNS}, flags FROM runs WHERE team = ? AND generation = ? AND run_type != 'chat' ORDER BY id DESC LIMIT 1"
+        );
+        Ok(self
+            .query(&sql, params![team.name.as_str(), team.generation() as i64], |row| {
+                Ok((read(row)?, row.get("flags")?))
+            })?
+            .pop())
+    }
+
+    /// The chats that are their team's newest run.
+    pub fn current_chats(&self) -> Result<Vec<Run>> {
+        let newest = "SELECT max(id) FROM runs AS later WHERE later.team = runs.team";
+        let sql = format!(
+            "SELECT {COLUMNS} FROM runs JOIN teams ON name = team AND teams.generation = runs.generation WHERE run_type = 'chat' AND id = ({newest})"
+        );
+        self.query(&sql, [], read)
     }
 
     /// Each team's newest run since its last reset.

@@ -45,7 +45,7 @@ CREATE TABLE runs (
     marker       TEXT NOT NULL,
     run_type     TEXT NOT NULL,
     runner       TEXT NOT NULL,
-    command      TEXT,                -- NULL where the config chose it
+    flags        TEXT NOT NULL,       -- JSON: what the launch chose in place of the config
     agent        TEXT,
     tier         TEXT NOT NULL,
     model        TEXT,
@@ -61,6 +61,7 @@ CREATE TABLE runs (
     violations   TEXT NOT NULL DEFAULT '[]'
 );
 CREATE INDEX runs_by_team ON runs (team);
+CREATE INDEX chats ON runs (team) WHERE run_type = 'chat';
 
 -- Fingerprints of the signals that a team had when it retired.
 CREATE TABLE retired_signals (

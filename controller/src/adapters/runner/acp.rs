@@ -174,7 +174,7 @@ impl Acp {
             // The cost covers the whole conversation, and is 0 for a model that has no price.
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 let resumed = job.earlier.values().filter(|_| heard.session.as_deref() == job.resume);
-                let earlier = resumed.fold(Usage::default(), |sum, usage| sum.plus(*usage));
+                let earlier = resumed.fold(Usage::default(), |sum, usage| sum.and_then(*usage));
                 self.cost = Usage::new([0; 4], update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0))
                     .since(earlier)
                     .cost_usd;

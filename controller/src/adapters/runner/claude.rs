@@ -142,9 +142,8 @@ impl Claude {
             let own =
                 Usage::new(counts(total, MODEL_USAGE), cost).since(job.earlier.get(model).copied().unwrap_or_default());
             let live = heard.usage.entry(model.clone()).or_default();
-            if own.output_tokens >= live.output_tokens {
-                *live = Usage::default().plus(own);
-            }
+            let counted = if own.output_tokens >= live.output_tokens { own } else { *live };
+            *live = Usage::default().plus(Usage::new(counted.tokens(), own.cost_usd));
         }
         if result["is_error"] == true {
             let errors = || items(&result["errors"]).map(text).collect::<Vec<_>>().join("; ");

@@ -6,11 +6,13 @@ use jiff::ZonedDateTime;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Driver, Heard, Job};
+use super::{Driver, Heard, Job, counts};
 use crate::error::Result;
 use crate::formats::event::AgentEvent;
 use crate::rules::cost::Usage;
 use crate::rules::outcome::Trouble;
+
+const USAGE: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
 
 pub struct Plain;
 
@@ -26,12 +28,16 @@ impl Driver for Plain {
     fn read(&mut self, job: &Job<'_>, message: &Value, heard: &mut Heard) -> bool {
         match (message["type"].as_str(), message["id"].as_str()) {
             (Some("session"), Some(id)) => heard.session = Some(id.to_owned()),
-            (Some("usage"), _) => match Usage::deserialize(message) {
-                Ok(usage) => {
-                    heard.spend(message["model"].as_str().or(job.model), Usage::new(usage.tokens(), usage.cost_usd))
+            (Some("usage"), _) => {
+                let usage = Usage::new(counts(message, USAGE), message["cost_usd"].as_f64());
+                if usage == Usage::default() {
+                    let message =
+                        format!("a usage line counts nothing: its keys are {} and cost_usd", USAGE.join(", "));
+                    heard.events.push(AgentEvent::Notice { message });
+                    return false;
                 }
-                Err(_) => return false,
-            },
+                heard.spend(message["model"].as_str().or(job.model), usage);
+            }
             _ => match AgentEvent::deserialize(message) {
                 Ok(AgentEvent::Error { message }) => heard.fail(Trouble::read(&message, &ZonedDateTime::now())),
                 // Only the controller may say these.

@@ -27,6 +27,8 @@ use crate::rules::policy::ToolCall;
 
 /// The name under which agents know our MCP server.
 pub const SERVER: &str = "metasquad";
+/// Has `metasquad hook` apply `allowedCommands`, for an agent that would not.
+pub const ALLOWED_VARIABLE: &str = "METASQUAD_ALLOWED_COMMANDS";
 /// How long an agent waits for `metasquad hook`.
 const HOOK_TIMEOUT_SECONDS: u64 = 60;
 /// Stands for a model that the agent does not name.
@@ -137,7 +139,7 @@ impl Heard {
 
     fn spend(&mut self, model: Option<&str>, usage: Usage) {
         let total = self.usage.entry(model.unwrap_or(UNNAMED_MODEL).to_owned()).or_default();
-        *total = total.plus(usage);
+        *total = total.and_then(usage);
     }
 
     fn fail(&mut self, trouble: Trouble) {

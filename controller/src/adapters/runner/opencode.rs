@@ -37,6 +37,10 @@ impl Driver for Opencode {
         config.insert("plugin".into(), plugins.into());
         config.entry("experimental").or_insert_with(|| json!({"continue_loop_on_deny": true}));
         command.arg("acp").env(CONFIG, Value::from(config).to_string()).env("METASQUAD_USAGE_FILE", &log);
+        if !job.skip_permissions {
+            // By default it runs any command unasked. Making it ask would replace the user's own rules.
+            command.env(super::ALLOWED_VARIABLE, json!(job.allowed_commands).to_string());
+        }
         (self.log, self.protocol.has_plugin) = (Some(Tail::from_end(log)), true);
         self.protocol.prepare(job, command, heard)
     }

@@ -98,13 +98,7 @@ fn wait(federation: &Federation, result: &mut ops::Launch, output: &Output) -> R
     for run in result.teams.iter_mut().filter_map(|team| team.run.as_mut()) {
         *run = federation.wait(run)?;
         let advice = format!("`metasquad logs {}` shows its output", run.team);
-        if !run.violations.is_empty() {
-            let forbidden = Error::refused(format!(
-                "{run}, and changed files that the policy forbids: {}",
-                run.violations.join(", ")
-            ));
-            failures.push(Failure { name: run.team.clone(), error: forbidden.with_hint("nothing was undone") });
-        } else if run.went_wrong() {
+        if run.went_wrong() {
             failures.push(Failure { name: run.team.clone(), error: Error::failed(&run).with_hint(advice) });
         }
         bar.inc(1);

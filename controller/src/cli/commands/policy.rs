@@ -113,6 +113,14 @@ impl Lockout {
         if !self.clear && !federation.config().policy_for(team.as_deref())?.reviewer_lockout {
             output.warning("it applies only once the setting policy.reviewerLockout is true");
         }
+        let has_agent = |team: &crate::formats::registry::Team| {
+            federation
+                .members(team.name.as_str())
+                .is_ok_and(|cast| cast.iter().any(|member| member.name.eq_ignore_ascii_case(&agent)))
+        };
+        if !self.clear && !federation.teams()?.iter().any(has_agent) {
+            output.warning(&format!("no team has an agent named {agent}"));
+        }
         output.result(&json!({"path": path, "agent": agent, "team": team, "locked": !self.clear}), || {
             format!("{agent} is {}locked out of {}.", if self.clear { "no longer " } else { "" }, path.display())
         })

@@ -54,9 +54,9 @@ impl Table {
     }
 }
 
-/// A name without the emoji that rosters put around it.
+/// A name without the emoji and remarks that rosters put around it.
 fn bare(name: &str) -> &str {
-    name.trim_matches(|letter: char| !letter.is_alphanumeric())
+    name.split('(').next().unwrap_or(name).trim_matches(|letter: char| !letter.is_alphanumeric())
 }
 
 /// The agents of a `team.md`, or None if it has no table of them. `@copilot` and its kind are no agents of the team.
@@ -144,7 +144,7 @@ mod tests {
     #[test]
     fn reads_a_roster_as_people_keep_it() {
         let roster = "## Coordinator\r\n\r\n| Name | Role |\r\n|-|-|\r\n| Squad | Coordinator |\r\n\r\n## Members\r\n\r\n\
-            | Status | NAME | Role |\r\n|-|-|-|\r\n| ✅ Active | 🏗️ [Ada](https://example.com) | Lead / Explorer |\r\n\
+            | Status | NAME | Role |\r\n|-|-|-|\r\n| ✅ Active | 🏗️ [Ada](https://example.com) (she/her) | Lead / Explorer |\r\n\
             | Retired | Bo | Tester |\r\n| | @copilot | Coding Agent |\r\n\r\nText\r\n";
         let names =
             |text: &str| members(text).unwrap().into_iter().map(|member| member.display_name).collect::<Vec<_>>();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::LegacyFields;
 use crate::adapters::files;
 use crate::adapters::plugin::{self, GitFacts, Standing, TeamFacts};
-use crate::adapters::workspace::{Workspace, paths};
+use crate::adapters::workspace::{SignalFile, Workspace, paths};
 use crate::error::{Error, Result};
 use crate::formats::learning::Learning;
 use crate::formats::registry::Team;
@@ -29,6 +29,8 @@ pub(super) struct LiveFacts {
     survey: Arc<Survey>,
     signals: SignalReader,
     last_activity: OnceLock<Option<Timestamp>>,
+    /// The inbox and the outbox, each listed once.
+    mailboxes: [OnceLock<Vec<SignalFile>>; 2],
     /// Signals, learnings and settings that were asked for and could not be read.
     problems: Mutex<Vec<Error>>,
 }
@@ -49,12 +51,19 @@ impl LiveFacts {
             standing,
             survey: Arc::clone(survey),
             last_activity: OnceLock::new(),
+            mailboxes: Default::default(),
             problems: Mutex::default(),
         })
     }
 
     fn problems(&self) -> MutexGuard<'_, Vec<Error>> {
         self.problems.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn listed(&self, mailbox: Mailbox) -> &[SignalFile] {
+        let list =
+            || self.workspace.signal_files(mailbox).map_err(|error| self.problems().push(error)).unwrap_or_default();
+        self.mailboxes[mailbox as usize].get_or_init(list)
     }
 
     pub fn unreadable_files(&self) -> Vec<Issue> {
@@ -83,7 +92,7 @@ impl LiveFacts {
 
     fn observed_activity(&self) -> Option<Timestamp> {
         let written = |path: &str| Some(self.workspace.stat(path).ok()??.modified);
-        let sent = self.workspace.signal_files(Mailbox::Outbox).ok().and_then(|files| written(&files.last()?.path()));
+        let sent = self.listed(Mailbox::Outbox).last().and_then(|newest| written(&newest.path()));
         let of_run = match &self.standing.run {
             Some(run) => {
                 let own = self.federation.layout.run(run.id);
@@ -119,8 +128,9 @@ impl TeamFacts for LiveFacts {
     }
 
     fn signals(&self, mailbox: Mailbox, unacknowledged_only: bool, limit: usize) -> Vec<Signal> {
+        let files = self.listed(mailbox);
         let mut problems = self.problems();
-        let mut signals = self.signals.read(&self.workspace, mailbox, unacknowledged_only, limit, &mut problems);
+        let mut signals = self.signals.read_listed(&self.workspace, files, unacknowledged_only, limit, &mut problems);
         problems.truncate(MOST_UNREADABLE_FILES * 10);
         signals.retain(|signal| !signal.stale);
         signals

@@ -44,6 +44,7 @@ struct Pass<'a> {
     now: Timestamp,
     survey: Arc<Survey>,
     runs: HashMap<String, Run>,
+    chats: HashMap<String, Run>,
     /// Those that the operator should hear of.
     budgets: Vec<Budget>,
 }
@@ -72,13 +73,15 @@ impl Federation {
         for name in options.names.iter().filter(|name| !reports.iter().any(|report| report.name == **name)) {
             self.live_team(name)?;
         }
-        let (mut records, runs) = self.journal.read(|tables| Ok((tables.teams()?, tables.current_runs()?)))?;
-        let runs = runs.into_iter().map(|run| (run.team.clone(), run)).collect();
+        let (mut records, runs) =
+            self.journal.read(|tables| Ok((tables.teams()?, [tables.current_runs()?, tables.current_chats()?])))?;
+        let [runs, chats] = runs.map(|runs| runs.into_iter().map(|run| (run.team.clone(), run)).collect());
         let pass = Pass {
             options,
             now: Timestamp::now(),
             survey: Arc::new(Survey::new(self)),
             runs,
+            chats,
             budgets: self.budgets()?.into_iter().filter(Budget::is_noteworthy).collect(),
         };
         let work: Vec<_> = teams
@@ -104,6 +107,9 @@ impl Federation {
         }
         if let Err(issue) = self.examine(team, record, pass, &mut report) {
             report.issues.push(*issue);
+        }
+        if let Some(chat) = pass.chats.get(team.name.as_str()).and_then(|chat| self.settle(team, chat.clone()).ok()) {
+            outcomes::apply_chat(&mut report, chat);
         }
         outcomes::apply(&mut report, &pass.budgets, pass.now);
         if pass.options.legacy_fields {

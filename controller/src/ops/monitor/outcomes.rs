@@ -3,11 +3,31 @@
 use jiff::Timestamp;
 
 use super::TeamReport;
+use crate::Run;
 use crate::rules::budget::{Budget, BudgetLevel};
 use crate::rules::finding::{Action, ActionKind, Issue, Severity, category};
 use crate::rules::outcome::RunOutcome;
 
 const MOST_FILES: usize = 20;
+
+fn forbidden_writes(run: &Run) -> Option<Issue> {
+    (!run.violations.is_empty()).then(|| Issue {
+        severity: Severity::High,
+        category: category::POLICY.into(),
+        code: "forbidden-writes".into(),
+        title: format!("Run {} changed files that the policy forbids", run.id),
+        evidence: run.violations.iter().take(MOST_FILES).cloned().collect(),
+    })
+}
+
+/// The component knows nothing of a chat, but one holds the workspace and can write in it.
+pub(super) fn apply_chat(report: &mut TeamReport, chat: Run) {
+    report.issues.extend(forbidden_writes(&chat));
+    if chat.state.is_live() {
+        report.actions.clear();
+        report.set_run(Some(chat));
+    }
+}
 
 /// Adds the controller's issues. Where another run could only fail in the same way, it takes away the relaunch.
 pub(super) fn apply(report: &mut TeamReport, budgets: &[Budget], now: Timestamp) {
@@ -19,16 +39,7 @@ pub(super) fn apply(report: &mut TeamReport, budgets: &[Budget], now: Timestamp)
         title,
         evidence,
     };
-    if !run.violations.is_empty() {
-        let title = format!("Run {} changed files that the policy forbids", run.id);
-        report.issues.push(issue(
-            Severity::High,
-            category::POLICY,
-            "forbidden-writes",
-            title,
-            run.violations.iter().take(MOST_FILES).cloned().collect(),
-        ));
-    }
+    report.issues.extend(forbidden_writes(&run));
     let spent = budgets
         .iter()
         .find(|budget| budget.level == BudgetLevel::Exhausted && budget.covers(&report.name, run.agent.as_deref()));

@@ -50,7 +50,8 @@ impl Federation {
 
     /// The files changed since `before` that `agent` was not to write. Nothing is undone.
     pub(crate) fn violations(&self, team: &Team, agent: Option<&str>, before: &Baseline) -> Result<Vec<String>> {
-        let (after, guard) = (self.survey_files(team)?, self.guard(Some(team))?);
+        // By the policy as it is now, as the hooks went by, unless the config is half saved.
+        let (after, guard) = (self.survey_files(team)?, self.reload().as_ref().unwrap_or(self).guard(Some(team))?);
         let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", &before.tree, &after.tree];
         let mut changed = self.repository.git().args(diff).paths()?;
         changed.extend(

@@ -11,12 +11,13 @@ use serde_json::Value;
 
 use super::Guard;
 use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::runner::ALLOWED_VARIABLE;
 use crate::adapters::runner::hook::{Dialect, Question};
 use crate::error::{Context, Error, Result};
 use crate::formats::schema::parse_json;
 use crate::ops::Federation;
 use crate::ops::run::{AGENT_VARIABLE, GUARD_VARIABLE};
-use crate::rules::policy::Block;
+use crate::rules::policy::{Block, ToolCall, commands};
 
 const INPUT_LIMIT: u64 = 64 * MEGABYTE;
 /// Shorter than the agents' own time limit, past which some would let the call through.
@@ -78,10 +79,22 @@ fn blocked(dialect: Dialect, block: Block) -> HookAnswer {
 fn decide(dialect: Dialect, Question { call, result }: &Question) -> Result<HookAnswer> {
     let guard = find_guard(call.cwd.as_deref())?;
     let Some(result) = result else {
-        return Ok(guard.enforce(call).map(|block| blocked(dialect, block)).unwrap_or_default());
+        return Ok(guard
+            .enforce(call)
+            .map_or_else(|| unpermitted(call), |block| Ok(Some(block)))?
+            .map(|block| blocked(dialect, block))
+            .unwrap_or_default());
     };
     let shown = guard.pipeline().after(call, result.clone())?;
     Ok(HookAnswer { message: (shown != *result).then(|| dialect.replacement(shown)), block: None })
+}
+
+fn unpermitted(call: &ToolCall) -> Result<Option<Block>> {
+    let Ok(allowed) = std::env::var(ALLOWED_VARIABLE) else { return Ok(None) };
+    let allowed: Vec<String> = serde_json::from_str(&allowed).map_err(Error::invalid)?;
+    let reason = || format!("nobody is there to permit this command; the operator allows only: {}", allowed.join(", "));
+    Ok((call.script()?.is_some() && !commands::all_start_with(call, &allowed))
+        .then(|| Block { by: "permission".into(), reason: reason() }))
 }
 
 /// The run's own, unless the config has changed since. Outside a run, that of the folder that the agent is in.

@@ -112,7 +112,13 @@ impl Federation {
     }
 
     fn set_lockout(&self, path: &Path, agent: &str, team: Option<&str>, in_force: bool) -> Result<bool> {
-        let team = team.map(|name| self.team(name)).transpose()?;
+        if path.to_string_lossy().contains(['*', '?']) {
+            return Err(Error::usage("a lockout takes a file or a folder, and no glob"));
+        }
+        let in_root = self.root().join(path);
+        let owner = self.roster()?.live().find(|team| in_root.starts_with(&team.location)).cloned();
+        let path = if owner.is_some() { &in_root } else { path };
+        let team = team.map(|name| self.team(name)).transpose()?.or(owner);
         let path = self.guard(team.as_ref())?.place(None, &path.to_string_lossy())?;
         let lockout =
             Lockout { path, agent: agent.trim().to_lowercase(), team: team.map(|team| team.name.to_string()) };

@@ -21,6 +21,8 @@ pub(super) struct Brief {
     pub run_type: RunType,
     pub prompt_source: PromptSource,
     pub prompt: String,
+    /// The operator's text, if the prompt starts with that.
+    pub own_words: Option<String>,
     pub agent: Option<String>,
     /// If that is what the operator named as the agent.
     pub runner: Option<String>,
@@ -68,6 +70,7 @@ impl Federation {
             run_type,
             prompt_source,
             prompt: String::new(),
+            own_words: matches!(prompt_source, PromptSource::Flag | PromptSource::File).then(|| text.clone()),
             agent: None,
             runner: None,
             tier,

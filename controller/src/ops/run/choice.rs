@@ -19,8 +19,6 @@ const USUAL_COMMANDS: [&str; 5] = ["git status", "git diff", "git log", "git add
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Choice {
     pub runner: String,
-    /// Whether the launch named it, and not the config.
-    pub by_flag: bool,
     pub kind: RunnerKind,
     pub command: String,
     pub env: BTreeMap<String, String>,
@@ -91,7 +89,6 @@ impl Choice {
         let allowed = own.allowed_commands.clone().or_else(|| shared.allowed_commands.clone());
         Ok(Self {
             runner: runner.to_owned(),
-            by_flag: options.runner.is_some() || options.agent_command.is_some(),
             kind,
             command,
             env: shared

@@ -147,7 +147,7 @@ impl Conductor<'_> {
         let mut ledger = Ledger::new();
         for row in rows.transpose()?.into_iter().flatten() {
             let total = ledger.entry(row.model).or_default();
-            *total = total.plus(row.usage);
+            *total = total.and_then(row.usage);
         }
         Ok(ledger)
     }
@@ -170,7 +170,11 @@ impl Conductor<'_> {
             .doing("set the agent's PATH")?;
         let mut command = Installed::find(choice.kind, &choice.command, &choice.env, federation.root())?.command();
         federation.put_in_workspace(&order.team, &mut command);
-        command.env("PATH", path).env("METASQUAD_PROMPT_FILE", own.prompt()).env(GUARD_VARIABLE, own.guard());
+        command
+            .env_remove(crate::adapters::runner::ALLOWED_VARIABLE)
+            .env("PATH", path)
+            .env("METASQUAD_PROMPT_FILE", own.prompt())
+            .env(GUARD_VARIABLE, own.guard());
         command
             .env(RUN_VARIABLE, self.run.id.to_string())
             .env("METASQUAD_RUN_TYPE", &order.run_type)

@@ -56,6 +56,17 @@ pub struct LaunchOptions {
     pub dry_run: bool,
 }
 
+/// What a launch chose in place of the config, which a recovery's relaunch repeats. Rights are not among it.
+#[derive(Default, Serialize, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct Flags {
+    runner: Option<String>,
+    agent_command: Option<String>,
+    models: Vec<String>,
+    tier: Option<Tier>,
+    prompt: Option<String>,
+}
+
 /// A run that was started or queued, or in a dry run would be.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -178,6 +189,13 @@ impl Federation {
             resume: (!options.fresh).then(last_session).transpose()?.flatten(),
             team: team.clone(),
             choice,
+            flags: Flags {
+                runner: options.runner.clone(),
+                agent_command: options.agent_command.clone(),
+                models: options.models.clone(),
+                tier: options.tier,
+                prompt: brief.own_words,
+            },
             tier: launched.tier,
             errand: options.chat || options.step.is_some(),
             prompt: launched.prompt.clone(),
@@ -188,6 +206,25 @@ impl Federation {
             actor,
         };
         Ok(Launched { run: Some(self.start_supervisor(&order)?), ..launched })
+    }
+
+    /// Options that carry on as the team's last launch did. Its prompt is repeated only if that work was cut short.
+    pub(crate) fn as_last_launched(&self, team: &Team) -> Result<LaunchOptions> {
+        let (last, record) = self.journal.read(|tables| Ok((tables.last_launch(team)?, tables.team(team)?)))?;
+        let Some((run, flags)) = last else { return Ok(LaunchOptions::default()) };
+        let Flags { runner, agent_command, models, tier, prompt } =
+            serde_json::from_str(&flags).map_err(Error::invalid)?;
+        let cut_short = run.outcome != Some(crate::RunOutcome::Done)
+            && record.is_some_and(|record| record.last_run == Some(run.id));
+        Ok(LaunchOptions {
+            agent: run.agent,
+            runner,
+            agent_command,
+            models,
+            tier,
+            prompt: prompt.filter(|_| cut_short),
+            ..LaunchOptions::default()
+        })
     }
 
     /// A launch is the one way out of a terminal state besides a reset.

@@ -52,7 +52,7 @@ impl<'a> Meter<'a> {
         let mut totals = self.settled.clone();
         for (model, usage) in usage {
             let total = totals.entry(model.clone()).or_default();
-            *total = total.plus(*usage);
+            *total = total.and_then(*usage);
         }
         totals.retain(|_, usage| !usage.is_empty());
         if totals == self.recorded {

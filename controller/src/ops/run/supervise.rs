@@ -32,6 +32,7 @@ const SLOT_POLL: Duration = Duration::from_millis(50);
 pub(super) struct Order {
     pub team: Team,
     pub choice: Choice,
+    pub flags: super::launch::Flags,
     pub tier: Tier,
     /// The conversation to continue.
     pub resume: Option<String>,
@@ -123,9 +124,9 @@ impl Federation {
     fn enrol(&self, order: &Order) -> Result<Run> {
         self.journal.write(|tables| {
             let Order { team, choice, run_type, .. } = order;
-            let (runner, command, agent) =
-                (&choice.runner, choice.by_flag.then_some(choice.command.as_str()), order.agent.as_deref());
-            let id = tables.add_run(team, &NewRun { run_type, runner, command, agent, tier: order.tier.name() })?;
+            let (runner, flags, agent) =
+                (&choice.runner, &serde_json::json!(order.flags).to_string(), order.agent.as_deref());
+            let id = tables.add_run(team, &NewRun { run_type, runner, flags, agent, tier: order.tier.name() })?;
             // A chat is no part of the work, so the team's component goes on seeing the last run that was.
             if let Some(mut record) = tables.team(team)?.filter(|_| run_type != RunType::Chat.name()) {
                 record.last_run = Some(id);

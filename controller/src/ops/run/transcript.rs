@@ -73,6 +73,6 @@ impl Transcript {
         let mut lines: Vec<_> =
             self.last_text.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_LINES).collect();
         lines.reverse();
-        (!lines.is_empty()).then(|| Trouble::read(&lines.join("\n"), &ZonedDateTime::now()))
+        (!lines.is_empty()).then(|| Trouble::suspect(&lines.join("\n"), &ZonedDateTime::now()))
     }
 }

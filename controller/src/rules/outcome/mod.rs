@@ -71,7 +71,7 @@ const PHRASES: [(Fault, &str); 4] = [
     ),
     (
         Fault::UsageLimit(None),
-        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [\w -]{0,30}(limit|quota)|too many requests|quota[ _]exceeded|out of [\w ]{0,30}(usage|credits)|rejected \(429\)|(error|status)\W{1,3}429",
+        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [\w -]{0,30}(limit|quota)|too many requests|quota[ _]exceeded|out of [\w ]{0,30}(usage|credits)|rejected \(429\)|credit balance is too low|(error|status)\W{1,3}429",
     ),
     (
         Fault::ModelUnavailable,
@@ -86,9 +86,21 @@ impl Trouble {
 
     /// A failure of the kind that its `message` tells.
     pub fn read(message: &str, now: &ZonedDateTime) -> Self {
+        Self::search(message, "", now)
+    }
+
+    /// The same for text that may be about the work. A phrase counts only where a program would put its complaint.
+    pub fn suspect(text: &str, now: &ZonedDateTime) -> Self {
+        Self::search(text, r"(?m)(^.{0,12}|[:·] (\d+ )?|\b(error|fatal):.*)", now)
+    }
+
+    fn search(message: &str, lead_in: &str, now: &ZonedDateTime) -> Self {
         let message = crate::formats::value::shorten(message, 4000);
         let says = |phrases: &str| {
-            RegexBuilder::new(phrases).case_insensitive(true).build().is_ok_and(|phrases| phrases.is_match(&message))
+            RegexBuilder::new(&format!("{lead_in}(?:{phrases})"))
+                .case_insensitive(true)
+                .build()
+                .is_ok_and(|phrases| phrases.is_match(&message))
         };
         let fault = match PHRASES.into_iter().find(|(_, phrases)| says(phrases)) {
             Some((Fault::UsageLimit(_), _)) => Fault::UsageLimit(reset_time::find(&message, now)),
@@ -117,6 +129,7 @@ impl<'a> Evidence<'a> {
         match self.phase {
             Phase::Succeeded if self.moved => return (RunOutcome::Done, None),
             Phase::Waiting if self.moved && clean => return (RunOutcome::Done, None),
+            Phase::Working if self.moved && clean && self.errand => return (RunOutcome::Done, None),
             _ => {}
         }
         let known = |trouble: &&Trouble| trouble.fault != Fault::Other;
@@ -166,6 +179,24 @@ mod tests {
             ("Added a rate limit to the login page, which answers 401 now", Fault::Other),
         ] {
             assert_eq!(Trouble::read(message, &now()).fault, fault, "{message}");
+        }
+    }
+
+    #[test]
+    fn the_works_own_words_are_no_complaint() {
+        for text in [
+            "The page shows Please log in.",
+            "Added test: returns 429 Too Many Requests",
+            "FAILED test_login - assert status 401 == 200",
+        ] {
+            assert_eq!(Trouble::suspect(text, &now()).fault, Fault::Other, "{text}");
+        }
+        for text in [
+            "Starting\nInvalid API key",
+            "The request was refused: 401 Unauthorized",
+            "Error: the server says that you are not logged in",
+        ] {
+            assert_eq!(Trouble::suspect(text, &now()).fault, Fault::Authentication, "{text}");
         }
     }
 

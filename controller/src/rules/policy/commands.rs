@@ -61,9 +61,11 @@ fn abbreviates(flag: &str, full: &str) -> bool {
 
 fn runs(command: &[String], pattern: &[String]) -> bool {
     let (name, wanted) = (program(&command[0]), program(&pattern[0]));
-    // A program that comes from a variable could be any, so its arguments decide.
-    let unknown = name.contains(['$', '`']) && pattern.len() > 1;
-    (name == wanted || unknown) && Arguments::of(wanted, &command[1..]).cover(&Arguments::of(wanted, &pattern[1..]))
+    // A program that comes from a variable could be any, so only the very same arguments count.
+    if name.contains(['$', '`']) {
+        return pattern.len() > 1 && command[1..].starts_with(&pattern[1..]);
+    }
+    name == wanted && Arguments::of(wanted, &command[1..]).cover(&Arguments::of(wanted, &pattern[1..]))
 }
 
 /// Whether every command that `call` runs begins with one of `starts`, and none of them redirects. `*` stands for any.
@@ -142,6 +144,8 @@ mod tests {
             "echo 'rm -rf x' | sh",
             "bash <<END\nrm -rf x\nEND",
             "$RM -rf x",
+            "trap 'rm -rf x' EXIT",
+            "uv run rm -rf x",
             "rm -rf 'x",
             "git push -f",
             "git push origin topic --force",
@@ -167,7 +171,8 @@ mod tests {
             "git log --grep rebase",
             "git commit -m \"$(cat <<'END'\nDon't rm -rf, or git rebase\nEND\n)\"",
             "cat <<END > notes\nrm -rf x\nEND",
-            "$PYTHON build.py",
+            "$PYTHON -m pytest -rf",
+            "$CXX -Werror -fPIC -c a.cc",
             "echo 'unclosed",
         ] {
             assert!(!blocks(script), "{script}");

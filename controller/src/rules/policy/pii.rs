@@ -14,7 +14,7 @@ const FILE_ENDINGS: [&str; 12] =
 
 /// How each kind of token starts, and the pattern of its rest.
 const TOKENS: [(&[&str], &str); 11] = [
-    (&["-----BEGIN "], r"[A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)"),
+    (&["-----BEGIN "], r"[A-Z ]*PRIVATE KEY-----[\s\\](?:[\w\s+/=:,|\\]|-\w)*(?:-----END [A-Z ]*PRIVATE KEY-----)?"),
     (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], r"\w{20,}"),
     (&["glpat-"], r"[\w-]{20,}"),
     (&["npm_"], r"[[:alnum:]]{30,}"),
@@ -87,8 +87,11 @@ fn scrub(text: &str) -> String {
         });
     }
     if longest_number >= PHONE_DIGITS {
+        let is_diff = text.contains("@@ -");
         text = redact(&text, "PHONE", compile(phone, || PHONE.into()), |before, found, _| {
-            starts_a_word(before) && digits(found) >= PHONE_DIGITS
+            let added_line = found.starts_with('+') && before.ends_with('\n') && is_diff;
+            let decimal = found.contains('.') && found.parse::<f64>().is_ok();
+            starts_a_word(before) && digits(found) >= PHONE_DIGITS && !added_line && !decimal
         });
     }
     text
@@ -102,7 +105,7 @@ fn compile(compiled: &OnceLock<Regex>, pattern: impl FnOnce() -> String) -> &Reg
 /// Replaces each match that `is_real` confirms, given the text before it, itself and the text after it.
 fn redact(text: &str, kind: &str, pattern: &Regex, is_real: impl Fn(&str, &str, &str) -> bool) -> String {
     let (mut clean, mut copied) = (String::with_capacity(text.len()), 0);
-    // Every match starts and ends on ASCII, or at the end of the text.
+    // Every match starts and ends on ASCII.
     for found in pattern.find_iter(text.as_bytes()) {
         if is_real(&text[..found.start()], &text[found.range()], &text[found.end()..]) {
             clean.extend([&text[copied..found.start()], "[", kind, "_REDACTED]"]);
@@ -122,7 +125,9 @@ fn digits(text: &str) -> usize {
 
 fn is_address(text: &str, after: &str) -> bool {
     let is_remote = text.starts_with("git@") && after.starts_with([':', '/']);
-    !is_remote && !text.rsplit('.').next().is_some_and(|ending| FILE_ENDINGS.contains(&ending.to_lowercase().as_str()))
+    !is_remote
+        && !after.starts_with('(')
+        && !text.rsplit('.').next().is_some_and(|ending| FILE_ENDINGS.contains(&ending.to_lowercase().as_str()))
 }
 
 fn passes_luhn(number: &str) -> bool {
@@ -157,7 +162,8 @@ mod tests {
     #[test]
     fn leaves_what_programs_print() {
         let text = "git@example.com:a/b.git logo@2x.png 1798215605123 4111111111111112 2026-12-25 10:11:12 +0100 192.168.100.1000 \
-                    v1.0.0+20130313144700 @@ -1,5 +12,7 @@ task-sk-0123456789 0.4111111111111111";
+                    v1.0.0+20130313144700 @@ -1,5 +12,7 @@ task-sk-0123456789 0.4111111111111111 \
+                    +3.14159265358 A@B.transpose() starts_with(\"-----BEGIN RSA PRIVATE KEY-----\")\n+100 200 300 400";
         assert_eq!(scrub(text), text);
     }
 

@@ -9,9 +9,9 @@ const SCRIPT_LIMIT: usize = 1 << 20;
 const NESTING_LIMIT: usize = 8;
 const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh"];
 /// Programs that run one of their arguments. Their options vary, so each of the first few words is tried.
-const WRAPPERS: [&str; 20] = [
-    "sudo", "doas", "env", "command", "builtin", "exec", "nohup", "time", "timeout", "nice", "ionice", "xargs",
-    "setsid", "stdbuf", "watch", "busybox", "flock", "parallel", "npx", "coproc",
+const WRAPPERS: [&str; 24] = [
+    "uv", "poetry", "bundle", "pnpm", "sudo", "doas", "env", "command", "builtin", "exec", "nohup", "time", "timeout",
+    "nice", "ionice", "xargs", "setsid", "stdbuf", "watch", "busybox", "flock", "parallel", "npx", "coproc",
 ];
 const WRAPPER_OPTIONS: usize = 16;
 const FIND_ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
@@ -145,6 +145,7 @@ fn unwrapped(words: Words) -> Vec<Words> {
 fn inline_script(words: &[String]) -> Option<String> {
     let is_c = |word: &&String| word.starts_with('-') && !word.starts_with("--") && word.contains(['c', 'C']);
     match program(&words[0]) {
+        "trap" => words.get(1).cloned(),
         "eval" => Some(words[1..].join(" ")),
         name if SHELLS.contains(&name) => {
             words.iter().skip_while(|word| !is_c(word)).find(|word| !word.starts_with('-')).cloned()
