@@ -21,6 +21,7 @@ pub mod formats;
 pub mod mcp;
 mod ops;
 pub mod rules;
+pub mod web;
 
 pub use adapters::journal::{Event, Lockout, Observation, Run, RunState};
 pub use adapters::package::Origin;

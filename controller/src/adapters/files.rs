@@ -83,7 +83,9 @@ pub fn move_folder(from: &Path, to: &Path) -> Result<()> {
 
 /// Sets a file's time to now, creating it if need be.
 pub fn touch(path: &Path) -> Result<()> {
-    fs::write(path, "\n").at("write", path)
+    let open = || File::options().append(true).create(true).open(path);
+    let opened = open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()));
+    opened.and_then(|file| file.set_modified(std::time::SystemTime::now())).at("write", path)
 }
 
 /// A file's inode, size and time, by which to notice that it has changed. None if it is missing.
@@ -99,6 +101,11 @@ pub fn modified(path: &Path) -> Option<Timestamp> {
 
 pub fn timestamp(time: std::time::SystemTime) -> Timestamp {
     Timestamp::try_from(time).unwrap_or(Timestamp::UNIX_EPOCH)
+}
+
+pub fn system_time(time: Timestamp) -> std::time::SystemTime {
+    std::time::UNIX_EPOCH
+        + std::time::Duration::try_from(time.duration_since(Timestamp::UNIX_EPOCH)).unwrap_or_default()
 }
 
 /// The SHA-256 of `parts`, in hex. Lengths are mixed in, so moving a boundary changes it.

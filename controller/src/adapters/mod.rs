@@ -12,4 +12,7 @@ pub mod process;
 pub mod runner;
 pub mod storage;
 pub mod tail;
+pub mod telemetry;
+pub mod watch;
+pub mod webhook;
 pub mod workspace;

@@ -41,6 +41,12 @@ impl Tail {
         Self { offset, ..Self::from_start(path) }
     }
 
+    /// Passes over all but the last `bytes`. The first piece may then be the end of a line.
+    pub fn near_end(path: PathBuf, bytes: u64) -> Self {
+        let tail = Self::from_end(path);
+        Self { offset: tail.offset.saturating_sub(bytes), ..tail }
+    }
+
     /// How many bytes the last read left unread.
     pub fn backlog(&self) -> u64 {
         self.length.saturating_sub(self.offset)

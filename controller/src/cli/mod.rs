@@ -10,6 +10,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use self::commands::Command;
 use self::output::Output;
@@ -68,13 +71,18 @@ impl Exit {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     if arguments.verbose {
-        let ours = tracing_subscriber::filter::Targets::new()
-            .with_targets([("metasquad", tracing::Level::DEBUG), ("plugin", tracing::Level::DEBUG)]);
-        let logger =
-            tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr).finish();
-        tracing_subscriber::util::SubscriberInitExt::init(tracing_subscriber::layer::SubscriberExt::with(logger, ours));
+        log_to_stderr(Level::DEBUG);
     }
     ExitCode::from(execute(arguments) as u8)
+}
+
+/// Only the first call counts, so `--verbose` wins.
+fn log_to_stderr(level: Level) {
+    let verbose = level == Level::DEBUG;
+    let targets =
+        [("metasquad", level), ("opentelemetry", Level::WARN)].into_iter().chain(verbose.then_some(("plugin", level)));
+    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(verbose).log_internal_errors(false);
+    let _ = logger.with_writer(std::io::stderr).finish().with(Targets::new().with_targets(targets)).try_init();
 }
 
 fn execute(arguments: Arguments) -> Exit {

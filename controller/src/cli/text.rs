@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-use serde::Serialize;
+
+pub use crate::formats::value::{count, word};
 
 /// Shows control and direction characters as escapes, so that an agent's text cannot drive the terminal.
 pub fn printable(text: &str) -> String {
@@ -19,15 +20,6 @@ pub fn printable(text: &str) -> String {
 /// The same on one line, for a cell or a list item.
 pub fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
-}
-
-/// The word that JSON output uses for an enum's value.
-pub fn word(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Such as `5m ago`.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::notification::Target;
 use super::policy::PolicySettings;
 use super::runner::{AgentSettings, BUILT_IN, RunnerSettings};
 use super::schema::{self, Schema};
@@ -14,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::rules::budget::Budgets;
 use crate::rules::cost::Prices;
 use crate::rules::name::short_archetype_name;
+use crate::rules::recovery;
 use crate::rules::tier::RoutingRule;
 
 pub(crate) static SCHEMA: Schema = schema::schema!("config");
@@ -53,6 +55,9 @@ pub struct Config {
     pub snapshots: SnapshotSettings,
     /// What a component may use.
     pub plugins: PluginLimits,
+    pub(crate) supervisor: recovery::Settings,
+    pub(crate) notifications: Vec<Target>,
+    pub(crate) telemetry: TelemetrySettings,
     archetypes: BTreeMap<String, Overrides>,
     teams: BTreeMap<String, Overrides>,
 }
@@ -90,6 +95,15 @@ pub struct PluginLimits {
     pub memory_megabytes: usize,
 }
 
+/// Where traces, metrics and logs go.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub(crate) struct TelemetrySettings {
+    pub enabled: Option<bool>,
+    pub endpoint: Option<String>,
+    pub protocol: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Overrides {
@@ -117,6 +131,9 @@ impl Default for Config {
             hook_timeout_seconds: 120.0,
             snapshots: SnapshotSettings::default(),
             plugins: PluginLimits::default(),
+            supervisor: recovery::Settings::default(),
+            notifications: Vec::new(),
+            telemetry: TelemetrySettings::default(),
             archetypes: BTreeMap::new(),
             teams: BTreeMap::new(),
         }

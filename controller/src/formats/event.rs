@@ -6,8 +6,16 @@ use serde_json::Value;
 use crate::rules::cost::Usage;
 use crate::rules::outcome::RunOutcome;
 
+/// A line of a run's event log.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Logged {
+    #[serde(flatten)]
+    pub event: AgentEvent,
+    pub at: jiff::Timestamp,
+}
+
 /// One event of a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AgentEvent {

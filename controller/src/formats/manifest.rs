@@ -55,6 +55,18 @@ pub struct Monitoring {
     pub recovery: Option<String>,
     /// Skills that teach the meta-squad to monitor these teams.
     pub skills: Vec<String>,
+    /// What the dashboard shows of each team's custom data.
+    pub columns: Vec<Column>,
+}
+
+/// One of an archetype's own columns.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Column {
+    /// Its heading.
+    pub title: String,
+    /// A JSON pointer into the custom data, such as `/tests/failed`.
+    pub value: String,
 }
 
 /// One seat in a team.

@@ -5,6 +5,7 @@ pub mod config;
 pub(crate) mod event;
 pub mod learning;
 pub mod manifest;
+pub(crate) mod notification;
 pub mod policy;
 pub mod registry;
 pub mod runner;

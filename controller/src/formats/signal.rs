@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::schema::{Schema, schema};
 use super::value::{format_time, parse_time, pretty, shorten, text_of, time_of};
 use crate::error::Result;
+use crate::formats::value::Time;
 
 static SCHEMA: Schema = schema!("signal");
 
@@ -27,7 +28,7 @@ pub enum Mailbox {
 }
 
 /// One message.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Signal {
     /// Its own id, or else its file's name without `.json`.
@@ -42,6 +43,7 @@ pub struct Signal {
     /// The message.
     pub body: String,
     /// When it was sent, or else when its file was written.
+    #[schemars(with = "Time")]
     pub timestamp: Timestamp,
     /// Whether the reader has dealt with it.
     pub acknowledged: bool,
@@ -54,6 +56,11 @@ pub struct Signal {
 }
 
 impl Signal {
+    /// Its subject, unless that is only the start of its body.
+    pub fn own_subject(&self) -> Option<&str> {
+        (!self.body.starts_with(self.subject.trim_end_matches('…'))).then_some(&self.subject)
+    }
+
     /// Whether its reader has yet to deal with it.
     pub fn is_pending(&self) -> bool {
         !self.acknowledged && !self.stale

@@ -10,6 +10,11 @@ use crate::error::{Error, Result};
 /// A count of seconds this large would be thousands of years away, so it counts milliseconds.
 const FIRST_EPOCH_MILLISECONDS: f64 = 1e11;
 
+/// How a JSON Schema describes a [`Timestamp`].
+#[derive(schemars::JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+pub(crate) struct Time(#[allow(dead_code, reason = "only its schema is used")] String);
+
 /// UTF-8 text without its byte order mark.
 pub(crate) fn decode(bytes: &[u8]) -> Result<&str> {
     match std::str::from_utf8(bytes) {
@@ -24,6 +29,23 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// `${NAME}` takes a value from our own environment, so that a secret need not be in the config.
+pub(crate) fn from_environment(value: &str) -> Result<String> {
+    let Some(source) = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
+        return Ok(value.to_owned());
+    };
+    std::env::var(source).map_err(|_| Error::refused(format!("it is {value}, and {source} is not set")))
+}
+
+/// The word that JSON output uses for an enum's value.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// The first of `keys` that holds anything, as text.

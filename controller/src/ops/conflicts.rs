@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::formats::registry::Team;
 
 /// Two branches that would not merge cleanly.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Conflict {
     /// A team.
@@ -30,7 +30,7 @@ pub struct Conflict {
 }
 
 /// The conflicts among live teams. Uncommitted changes play no part.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Conflicts {
     /// Each pair once.
@@ -45,6 +45,8 @@ pub struct Conflicts {
 
 /// Each changed path, with the id of its new content.
 type Changes = BTreeMap<String, String>;
+
+type ByCommits<T> = Memo<(Tip, Tip), Result<T>>;
 
 /// One team's branch against its base.
 struct Branch {
@@ -69,12 +71,12 @@ struct Index {
 /// Git facts for one pass over the teams. Each is worked out once, and only if someone asks.
 pub(super) struct Survey {
     federation: Federation,
-    idle_handles: Mutex<Vec<History>>,
+    idle_handles: Arc<Mutex<Vec<History>>>,
     branches: Memo<String, Result<Option<Arc<Branch>>>>,
     bases: Memo<String, Result<Tip>>,
-    base_changes: Memo<(Tip, Tip), Result<Arc<Changes>>>,
-    merges: Memo<(Tip, Tip), Result<Vec<String>>>,
-    index: OnceLock<Result<Index>>,
+    base_changes: Arc<ByCommits<Arc<Changes>>>,
+    merges: Arc<ByCommits<Vec<String>>>,
+    index: Arc<OnceLock<Result<Index>>>,
 }
 
 fn folders_above(path: &str) -> impl Iterator<Item = &str> {
@@ -85,12 +87,23 @@ impl Survey {
     pub fn new(federation: &Federation) -> Self {
         Self {
             federation: federation.clone(),
-            idle_handles: Mutex::default(),
+            idle_handles: Arc::default(),
             branches: Memo::default(),
             bases: Memo::default(),
-            base_changes: Memo::default(),
-            merges: Memo::default(),
-            index: OnceLock::new(),
+            base_changes: Arc::default(),
+            merges: Arc::default(),
+            index: Arc::default(),
+        }
+    }
+
+    /// One that reads a team's own branch and base again, and keeps what this one knows of the others.
+    pub fn with_fresh_branches(&self) -> Self {
+        Self {
+            idle_handles: Arc::clone(&self.idle_handles),
+            base_changes: Arc::clone(&self.base_changes),
+            merges: Arc::clone(&self.merges),
+            index: Arc::clone(&self.index),
+            ..Self::new(&self.federation)
         }
     }
 

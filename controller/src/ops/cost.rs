@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::{RoundMode, Timestamp, ToSpan, Unit, ZonedDateTime, ZonedDateTimeRound};
 use serde::Serialize;
 
 use super::Federation;
 use crate::adapters::journal::UsageRow;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::formats::config::{self, Config};
+use crate::formats::value::Time;
 use crate::rules::budget::{Budget, BudgetLevel, Spending};
 use crate::rules::cost::Usage;
 
@@ -23,7 +24,7 @@ pub struct CostOptions {
 }
 
 /// The usage of one team, agent, model or run. The fields that it is not divided by are None.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct CostLine {
     /// The run's id.
@@ -44,7 +45,7 @@ pub struct CostLine {
 }
 
 /// What has been spent.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct CostReport {
     /// All of it.
@@ -61,6 +62,21 @@ pub struct CostReport {
     pub runs_without_usage: usize,
     /// The fullest first. They count their own period, whatever was asked for.
     pub budgets: Vec<Budget>,
+}
+
+/// What was spent in one hour or day.
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct SpendingStep {
+    /// When it began.
+    #[schemars(with = "Time")]
+    pub start: Timestamp,
+    /// The known cost, in US dollars.
+    pub cost_usd: f64,
+    /// The same from the start of the budgets' current period to this step's end.
+    pub period_usd: f64,
+    /// Whether some of its usage has no price.
+    pub has_unknown_cost: bool,
 }
 
 /// Sums `rows` by the fields that `label` fills in.
@@ -87,7 +103,7 @@ impl Federation {
         let (mut rows, silent) =
             self.journal.read(|tables| Ok((tables.usage_by_run(since)?, tables.runs_without_usage(since)?)))?;
         rows.retain(|row| wanted(&row.team));
-        rows.iter_mut().for_each(|row| row.usage.cost_usd = self.config.prices.cost(&row.model, &row.usage));
+        let rows = self.priced(rows);
         let team = |row: &UsageRow| CostLine { team: Some(row.team.clone()), ..CostLine::default() };
         let agent = |row: &UsageRow| CostLine { agent: row.agent.clone(), ..team(row) };
         let mut budgets = self.budgets()?;
@@ -101,6 +117,50 @@ impl Federation {
             runs_without_usage: silent.iter().filter(|team| wanted(team)).count(),
             budgets,
         })
+    }
+
+    /// All usage so far, priced.
+    pub(super) fn spending_by_agent(&self) -> Result<Vec<UsageRow>> {
+        Ok(self.priced(self.journal.read(|tables| tables.usage_by_agent(Timestamp::UNIX_EPOCH))?))
+    }
+
+    fn priced(&self, mut rows: Vec<UsageRow>) -> Vec<UsageRow> {
+        rows.iter_mut().for_each(|row| row.usage.cost_usd = self.config.prices.cost(&row.model, &row.usage));
+        rows
+    }
+
+    /// What was spent in each of the last `hours`, or for more than two days in each day, by the local clock.
+    ///
+    /// A run's whole cost falls at the time when it last grew.
+    pub fn spending_over_time(&self, hours: u16) -> Result<Vec<SpendingStep>> {
+        let now = ZonedDateTime::now();
+        let (step, unit, count) =
+            if hours > 48 { (1.day(), Unit::Day, hours.div_ceil(24)) } else { (1.hour(), Unit::Hour, hours.max(1)) };
+        let latest =
+            now.round(ZonedDateTimeRound::new().smallest(unit).mode(RoundMode::Trunc)).doing("read the clock")?;
+        let starts = (0..i64::from(count)).rev().filter_map(|back| latest.checked_sub(step * back).ok());
+        let mut steps: Vec<_> =
+            starts.map(|start| SpendingStep { start: start.timestamp(), ..SpendingStep::default() }).collect();
+        let since = steps.first().map_or(now.timestamp(), |first| first.start);
+        let period = self.config.budgets.period_start(&now);
+        let rows = self.priced(self.journal.read(|tables| tables.usage_by_run(since.min(period)))?);
+        let mut in_period = 0.0;
+        for row in &rows {
+            let cost = row.usage.cost_usd.unwrap_or(0.0);
+            let counted = if row.at >= period { cost } else { 0.0 };
+            match steps.partition_point(|step| step.start <= row.at).checked_sub(1).map(|index| &mut steps[index]) {
+                Some(step) => {
+                    (step.cost_usd, step.period_usd) = (step.cost_usd + cost, step.period_usd + counted);
+                    step.has_unknown_cost |= row.usage.cost_usd.is_none();
+                }
+                None => in_period += counted,
+            }
+        }
+        for step in &mut steps {
+            in_period += step.period_usd;
+            step.period_usd = in_period;
+        }
+        Ok(steps)
     }
 
     /// Every budget, the fullest first.

@@ -41,7 +41,7 @@ pub struct Federation {
 }
 
 /// One team's failure in an operation on many.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Failure {
     /// The team.
@@ -93,7 +93,7 @@ impl Federation {
             .unwrap_or_default();
         let layout = Layout::new(&repository.common);
         Ok(Self {
-            journal: Arc::new(Journal::at(layout.journal())),
+            journal: Arc::new(Journal::at(layout.journal(), layout.journal_bell())),
             catalog: Arc::new(Catalog::new(Some(Shelf::at(layout.installed_archetypes())), config.plugins)),
             storage: Arc::new(FileStorage::new(repository.root.join(store::FOLDER))),
             repository: Arc::new(repository),
@@ -126,6 +126,12 @@ impl Federation {
         &self.repository.root
     }
 
+    /// The setting `federationName`, or else the repository's folder's name.
+    pub fn name(&self) -> String {
+        let folder = || self.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        self.config.federation_name.clone().unwrap_or_else(folder)
+    }
+
     /// The settings.
     pub fn config(&self) -> &Config {
         &self.config
@@ -136,5 +142,11 @@ impl Federation {
         let team = self.team(name)?;
         self.observe_if_possible(&team);
         self.journal.read(|tables| tables.events(team.name.as_str()))
+    }
+
+    /// The last few events of the teams of this name, newest first.
+    pub fn latest_events(&self, name: &str, limit: u32) -> Result<Vec<Event>> {
+        let team = self.team(name)?;
+        self.journal.read(|tables| tables.latest_events(team.name.as_str(), limit))
     }
 }

@@ -20,7 +20,7 @@ use crate::rules::name::check_name;
 const CLEANUP: &str = "cleanup";
 
 /// A hook that ran to a good end.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct HookRun {
     /// Its path in the workspace.

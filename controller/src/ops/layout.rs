@@ -26,7 +26,27 @@ impl Layout {
 
     /// Replaced whenever any run's usage grows, so that the others look at the budgets again.
     pub fn spending_bell(&self) -> PathBuf {
-        self.0.join("spending-changed")
+        self.bells().join("spending")
+    }
+
+    /// Touched after each change to the journal.
+    pub fn journal_bell(&self) -> PathBuf {
+        self.bells().join("journal")
+    }
+
+    /// Holds only files that change to say that something else has, for those who watch.
+    pub fn bells(&self) -> PathBuf {
+        self.0.join("bells")
+    }
+
+    /// Held by the federation's one supervisor.
+    pub fn supervisor_lock(&self) -> PathBuf {
+        self.0.join("locks/supervisor")
+    }
+
+    /// The secret that the dashboard and the API ask for.
+    pub fn token(&self) -> PathBuf {
+        self.0.join("token")
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -70,17 +90,8 @@ impl Layout {
         self.0.join(format!("locks/teams/{team}.run"))
     }
 
-    /// Touched whenever a run starts or ends, for those who watch.
-    pub fn run_bell(&self) -> PathBuf {
-        self.runs().join("changed")
-    }
-
-    pub fn runs(&self) -> PathBuf {
-        self.0.join("runs")
-    }
-
     pub fn run(&self, id: i64) -> RunFiles {
-        RunFiles(self.runs().join(id.to_string()))
+        RunFiles(self.0.join(format!("runs/{id}")))
     }
 
     pub fn snapshot_archive(&self, team: &TeamName, id: &str) -> PathBuf {
@@ -126,7 +137,7 @@ impl RunFiles {
         self.0.join("output.log")
     }
 
-    /// Touched when the agent uses CPU or changes a file without printing anything.
+    /// Touched when the agent prints something new, uses CPU or changes a file.
     pub fn activity(&self) -> PathBuf {
         self.0.join("activity")
     }

@@ -10,7 +10,7 @@ use crate::adapters::workspace::{StatusFile, Workspace};
 use crate::error::Result;
 use crate::formats::registry::{Team, TeamStatus};
 use crate::rules::finding::{Issue, Severity, category};
-use crate::rules::lifecycle::{Arrival, Lifecycle, Phase, Position, Refusal};
+use crate::rules::lifecycle::{Arrival, Lifecycle, Phase, Position, Refusal, State};
 
 /// A team's accepted state, beside what its file says.
 pub(super) struct Observed {
@@ -30,8 +30,20 @@ enum News {
 }
 
 impl Observed {
+    /// A team that is held for approval waits, whatever its state.
     pub fn phase(&self) -> Phase {
-        self.lifecycle.phase(&self.record.position)
+        if self.record.requested.is_some() { Phase::Waiting } else { self.lifecycle.phase(&self.record.position) }
+    }
+
+    /// The state whose approval would answer this `refusal` of `wanted`.
+    pub fn gate(&self, refusal: &Refusal, wanted: &str) -> Option<String> {
+        let opens = |state: &&State| {
+            let mut position = self.record.position.clone();
+            position.approved.push(state.name.clone());
+            self.lifecycle.advance(&position, wanted, Arrival::Written).is_ok()
+        };
+        let mut gates = self.lifecycle.states().iter().filter(|state| refusal.needs_approval && state.needs_approval);
+        gates.find(opens).map(|state| state.name.clone())
     }
 
     pub fn readable_file(&self) -> Option<&StatusFile> {
@@ -55,13 +67,6 @@ impl Observed {
             }),
             _ => None,
         }
-    }
-
-    pub fn request_for_approval(&self, team: &Team) -> Option<Issue> {
-        let state = self.record.requested.as_ref()?;
-        let waiting = crate::Error::refused(format!("It asks for approval to enter {state}"));
-        let waiting = waiting.with_hint(format!("`metasquad approve {} '{state}'` gives it", team.name));
-        Some(Issue::from_error(Severity::Medium, category::APPROVAL, "needs-approval", &waiting))
     }
 
     fn judge(&mut self, arrival: Arrival) -> Option<News> {
@@ -135,6 +140,9 @@ impl Federation {
                 let detail = format!("written to {}: {refusal}", file.path);
                 tables.record_move(team, EventKind::Refusal, Actor::Agent, (&from, &file.status.state), &detail)?;
                 observed.record.refused = Some(file.status.state.clone());
+                if let Some(state) = observed.gate(refusal, &file.status.state) {
+                    super::approval::request(tables, team, &mut observed.record, &state)?;
+                }
             }
             _ => observed.record.refused = None,
         }

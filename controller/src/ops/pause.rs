@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
 
 /// A team that is paused now.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Paused {
     /// The team.

@@ -99,6 +99,13 @@ impl Federation {
         })
     }
 
+    /// The lifecycle that is pinned for the team of this name, if there is one.
+    pub(super) fn lifecycle_of(&self, name: &str) -> Result<Option<Arc<Lifecycle>>> {
+        let roster = self.roster()?;
+        let record = roster.find(name).map(|team| self.journal.read(|tables| tables.team(team))).transpose()?;
+        record.flatten().map(|record| self.pinned_lifecycle(&record.pins)).transpose()
+    }
+
     /// Trusts the lifecycle and hooks that the team's workspace has now.
     pub fn accept(&self, name: &str) -> Result<()> {
         let _lock = self.lock_team(name)?;

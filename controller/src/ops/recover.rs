@@ -9,7 +9,7 @@ use crate::formats::registry::{Team, TeamStatus};
 use crate::rules::finding::{Action, ActionKind, Health, Issue};
 
 /// What became of an action.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -24,7 +24,7 @@ pub enum Outcome {
 }
 
 /// One action and what became of it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct RecoveryStep {
     /// What was proposed.
@@ -37,7 +37,7 @@ pub struct RecoveryStep {
 }
 
 /// The recovery of one team that has issues.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Recovery {
     /// The team.
@@ -60,26 +60,34 @@ impl Federation {
     ///
     /// A relaunch uses `agent_command`, or else any that the team's last launch named, or else the configured one.
     pub fn recover(&self, options: &MonitorOptions, agent_command: Option<&str>) -> Result<Vec<Recovery>> {
-        let recover = |report: TeamReport| {
-            let locked = self.lock_team(&report.name).and_then(|lock| Ok((lock, self.live_team(&report.name)?)));
-            let mut obstacle = locked
-                .as_ref()
-                .ok()
-                .filter(|(_, team)| self.has_moved_on(team, &report))
-                .map(|_| "the team has moved on since it was checked");
-            let mut recovery = proposal(report);
-            for step in &mut recovery.actions {
-                let perform = || self.perform(&locked.as_ref().map_err(Error::clone)?.1, &step.action, agent_command);
-                let (outcome, detail) =
-                    obstacle.map_or_else(perform, |why| Ok((Outcome::Skipped, why.into()))).unwrap_or_else(|error| {
-                        obstacle = Some("an earlier action failed");
-                        (Outcome::Failed, error.with_its_hint())
-                    });
-                (step.outcome, step.detail) = (outcome, Some(detail));
-            }
-            recovery
-        };
-        Ok(self.troubled(options)?.map(recover).collect())
+        Ok(self.troubled(options)?.map(|report| self.recover_as_reported(report, agent_command)).collect())
+    }
+
+    /// The same for one team, unless it is proposed other `kinds` of action than those that the operator saw.
+    pub fn recover_as_seen(&self, options: &MonitorOptions, kinds: &[String]) -> Result<Recovery> {
+        let unchanged = |report: &TeamReport| crate::rules::recovery::kinds(&report.actions) == kinds;
+        let changed = || Error::refused("its archetype proposes something else by now, so nothing was done");
+        Ok(self.recover_as_reported(self.troubled(options)?.find(unchanged).ok_or_else(changed)?, None))
+    }
+
+    fn recover_as_reported(&self, report: TeamReport, agent_command: Option<&str>) -> Recovery {
+        let locked = self.lock_team(&report.name).and_then(|lock| Ok((lock, self.live_team(&report.name)?)));
+        let mut obstacle = locked
+            .as_ref()
+            .ok()
+            .filter(|(_, team)| self.has_moved_on(team, &report))
+            .map(|_| "the team has moved on since it was checked");
+        let mut recovery = proposal(report);
+        for step in &mut recovery.actions {
+            let perform = || self.perform(&locked.as_ref().map_err(Error::clone)?.1, &step.action, agent_command);
+            let (outcome, detail) =
+                obstacle.map_or_else(perform, |why| Ok((Outcome::Skipped, why.into()))).unwrap_or_else(|error| {
+                    obstacle = Some("an earlier action failed");
+                    (Outcome::Failed, error.with_its_hint())
+                });
+            (step.outcome, step.detail) = (outcome, Some(detail));
+        }
+        recovery
     }
 
     fn troubled(&self, options: &MonitorOptions) -> Result<impl Iterator<Item = TeamReport>> {
@@ -98,7 +106,12 @@ impl Federation {
                 .is_ok_and(|record| record.last_run != diagnosed_run || record.position.state_name() != report.state)
     }
 
-    fn perform(&self, team: &Team, action: &Action, agent_command: Option<&str>) -> Result<(Outcome, String)> {
+    pub(super) fn perform(
+        &self,
+        team: &Team,
+        action: &Action,
+        agent_command: Option<&str>,
+    ) -> Result<(Outcome, String)> {
         let performed = self.act(team, &action.kind, agent_command);
         let (kind, reason) = (action.kind.name(), &action.reason);
         let (event, detail) = match (&performed, &action.kind) {

@@ -89,32 +89,14 @@ impl Federation {
                     let (to, detail) = (shorten(&report.state, 200), shorten(&format!("reported: {refusal}"), 500));
                     tables.record_move(&team, EventKind::Refusal, Actor::Agent, (&from, &to), &detail)?;
                     let gated = observed.lifecycle.advance(&observed.record.position, &report.state, Arrival::Reported);
-                    if gated.is_err_and(|refusal| refusal.needs_approval) {
-                        observed.record.requested =
-                            observed.lifecycle.state(&report.state).map(|state| state.name.clone());
+                    if let Some(state) = gated.err().and_then(|refusal| observed.gate(&refusal, &report.state)) {
+                        super::approval::request(tables, &team, &mut observed.record, &state)?;
                         tables.save_team(&team, &observed.record)?;
                     }
                     Ok(Err(refusal))
                 }
             }
         })?
-    }
-
-    /// Lets the team enter, once, a state that needs an operator's approval.
-    pub fn approve(&self, name: &str, state: &str) -> Result<()> {
-        let team = self.live_team(name)?;
-        let workspace = self.open_workspace(&team)?;
-        self.journal.write(|tables| {
-            let Observed { mut record, lifecycle, .. } = self.observe_in(tables, &team, &workspace)?;
-            let gated = lifecycle.state(state).filter(|state| state.needs_approval);
-            let gated = gated
-                .ok_or_else(|| Error::refused(format!("team {name} has no state '{state}' that needs approval")))?;
-            record.position.approved.push(gated.name.clone());
-            record.requested.take_if(|requested| *requested == gated.name);
-            tables.save_team(&team, &record)?;
-            tables.record(&team, EventKind::Approved, Actor::Operator, &gated.name)?;
-            self.observe_in(tables, &team, &workspace).map(drop)
-        })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::formats::registry::Team;
 use crate::rules::lifecycle::{INITIALIZING, Position};
 
 /// What a reset did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Reset {
     /// The team.

@@ -16,7 +16,7 @@ use crate::formats::registry::{Team, TeamStatus};
 use crate::rules::lifecycle::{Arrival, Position};
 
 /// What restoring did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Restored {
     /// The team.

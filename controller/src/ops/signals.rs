@@ -28,7 +28,7 @@ pub enum SignalKind {
 }
 
 /// A team's signals, oldest first.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Mailboxes {
     /// To the team.
@@ -160,11 +160,16 @@ impl Federation {
 
     /// The team's signals: all, or only those that nobody has acknowledged.
     pub fn signals(&self, name: &str, pending_only: bool) -> Result<Mailboxes> {
+        self.latest_signals(name, pending_only, usize::MAX)
+    }
+
+    /// The same, but only the newest `limit` of each mailbox.
+    pub fn latest_signals(&self, name: &str, pending_only: bool, limit: usize) -> Result<Mailboxes> {
         let team = self.live_team(name)?;
         let (workspace, reader) = (self.open_workspace(&team)?, self.signal_reader(&team)?);
         let mut problems = Vec::new();
         let [inbox, outbox] = [Mailbox::Inbox, Mailbox::Outbox]
-            .map(|mailbox| reader.read(&workspace, mailbox, pending_only, usize::MAX, &mut problems));
+            .map(|mailbox| reader.read(&workspace, mailbox, pending_only, limit, &mut problems));
         Ok(Mailboxes { inbox, outbox, problems })
     }
 

@@ -16,6 +16,7 @@ use crate::adapters::git::worktree::Worktree;
 use crate::adapters::journal::{Actor, EventKind};
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
+use crate::formats::value::Time;
 
 /// The step that a snapshot was taken before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,7 @@ impl Before {
 }
 
 /// A restorable copy of a workspace.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Snapshot {
@@ -52,6 +53,7 @@ pub struct Snapshot {
     /// The step that it was taken before, such as `reset` or `retire`.
     pub before: String,
     /// When it was taken.
+    #[schemars(with = "Time")]
     pub taken_at: Timestamp,
     /// Which onboarding of the team's name it belongs to.
     pub generation: u64,

@@ -28,7 +28,7 @@ enum Period {
 }
 
 /// How much of a budget is spent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum BudgetLevel {
     /// Under 70%.
@@ -42,7 +42,7 @@ pub enum BudgetLevel {
 }
 
 /// One budget. With neither a team nor an agent, it is the federation's.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Budget {
     /// The team that it is for.

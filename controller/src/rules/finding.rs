@@ -21,14 +21,22 @@ pub mod category {
     pub const POLICY: &str = "policy";
     /// A budget that is used up.
     pub const BUDGET: &str = "budget";
-    /// A state that waits for the operator's approval.
+    /// A state or a recovery that waits for the operator's approval.
     pub const APPROVAL: &str = "approval";
+    /// A team that the supervisor has handed to the operator.
+    pub const ESCALATED: &str = "escalated";
     /// A team that makes no progress. Components report it.
     pub const STALLED: &str = "stalled";
 }
 
+/// The codes of the controller's own issues that recovery acts on.
+pub(crate) mod code {
+    pub const BUDGET_SPENT: &str = "budget-spent";
+    pub const OVERRUN: &str = "run-too-long";
+}
+
 /// How much an issue matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Worth knowing.
@@ -42,7 +50,7 @@ pub enum Severity {
 }
 
 /// One thing that is wrong with one team.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Issue {
     /// How much it matters.
@@ -66,7 +74,7 @@ impl Issue {
 }
 
 /// A recovery that a component proposes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Action {
     /// What to do.
@@ -76,8 +84,21 @@ pub struct Action {
     pub reason: String,
 }
 
+impl Action {
+    /// Its argument, or else its reason.
+    pub fn particulars(&self) -> &str {
+        match &self.kind {
+            ActionKind::SendDirective { text } | ActionKind::Escalate { message: text } => text,
+            ActionKind::Relaunch { step: Some(name) }
+            | ActionKind::RunHook { hook: name }
+            | ActionKind::Custom { name, .. } => name,
+            _ => &self.reason,
+        }
+    }
+}
+
 /// What a recovery does.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ActionKind {
@@ -117,6 +138,11 @@ pub enum ActionKind {
 }
 
 impl ActionKind {
+    /// Whether it is refused while a run is alive.
+    pub(crate) fn needs_idle_team(&self) -> bool {
+        matches!(self, Self::Relaunch { .. } | Self::Reset | Self::RunHook { .. })
+    }
+
     /// The `kind` that JSON output shows.
     pub fn name(&self) -> &'static str {
         match self {
@@ -133,7 +159,7 @@ impl ActionKind {
 }
 
 /// A team's condition in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     /// No issues.

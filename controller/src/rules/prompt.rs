@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::lifecycle::{Lifecycle, Phase, Position, State};
 
 /// Why a run is being started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RunType {
@@ -34,7 +34,7 @@ impl RunType {
 }
 
 /// Which of the four tiers gave the prompt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum PromptSource {

@@ -3,6 +3,7 @@
 //! A test whose name starts with `case_N` covers the guarantee of that number in `docs/safety.md`.
 
 mod aggregation;
+mod approvals;
 mod authoring;
 mod bad_files;
 mod casting;
@@ -14,6 +15,7 @@ mod launching;
 mod mcp;
 mod migration;
 mod monitoring;
+mod notifying;
 mod onboarding;
 mod outcomes;
 mod plugins;
@@ -22,11 +24,13 @@ mod processes;
 mod recovery;
 mod routing;
 mod runners;
+mod serving;
 mod signals;
 mod snapshots;
 mod spending;
 mod states;
 mod streaming;
+mod supervising;
 mod support;
 mod upgrading;
 mod worktrees;

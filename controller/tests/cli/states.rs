@@ -144,7 +144,7 @@ fn a_request_that_needs_approval_is_put_to_the_operator() {
     let states = json!({"lifecycle": ["building", "deploying"], "terminal": ["done"], "approval": ["deploying"]});
     let workspace = repo.onboard("a", &repo.archetype("gated", json!({"states": states}), &[]));
     repo.try_sh_in(&workspace, "metasquad report --state Deploying").fails(&["metasquad approve"]);
-    assert_has(repo.ok("triage"), &["metasquad approve a 'deploying'"]);
+    assert_has(repo.ok("triage"), &["enter deploying", "metasquad approve a"]);
     repo.ok("approve a deploying");
     repo.ok("monitor --check");
     repo.launch_and_wait("a", "metasquad approve a deploying || metasquad accept A")

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
+use crate::formats::value::Time;
 
 /// Who caused an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +27,9 @@ pub enum EventKind {
     FirstSeen,
     Transition,
     Refusal,
+    NeedsApproval,
     Approved,
+    Rejected,
     Accepted,
     Upgraded,
     Launched,
@@ -44,13 +47,19 @@ pub enum EventKind {
     Restored,
     Recovery,
     Escalated,
+    Undelivered,
 }
 
 /// One line of a team's history.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Event {
+    /// Unique in the federation, and higher for later events.
+    pub id: i64,
+    /// Its team's name.
+    pub team: String,
     /// When it was journalled.
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     /// Which onboarding of the name it belongs to.
     pub generation: u64,
@@ -101,10 +110,31 @@ impl Tables<'_> {
 
     /// Oldest first, across every generation of the name.
     pub fn events(&self, team: &str) -> Result<Vec<Event>> {
-        let sql =
-            "SELECT at, generation, kind, actor, from_state, to_state, detail FROM events WHERE team = ? ORDER BY id";
-        self.query(sql, [team], |row| {
+        self.events_where("team = ? ORDER BY id", [team])
+    }
+
+    /// The team's last few, newest first.
+    pub fn latest_events(&self, team: &str, limit: u32) -> Result<Vec<Event>> {
+        self.events_where("team = ? ORDER BY id DESC LIMIT ?", params![team, limit])
+    }
+
+    /// The next few of any team, oldest first.
+    pub fn events_after(&self, id: i64, limit: u32) -> Result<Vec<Event>> {
+        self.events_where("id > ? ORDER BY id LIMIT ?", params![id, limit])
+    }
+
+    pub fn last_event(&self) -> Result<i64> {
+        Ok(self.query("SELECT coalesce(max(id), 0) FROM events", [], |row| row.get(0))?.pop().unwrap_or(0))
+    }
+
+    fn events_where(&self, condition: &str, parameters: impl rusqlite::Params) -> Result<Vec<Event>> {
+        let sql = format!(
+            "SELECT at, generation, kind, actor, from_state, to_state, detail, id, team FROM events WHERE {condition}"
+        );
+        self.query(&sql, parameters, |row| {
             Ok(Event {
+                id: row.get(7)?,
+                team: row.get(8)?,
                 at: time(row.get(0)?),
                 generation: row.get::<_, i64>(1)? as u64,
                 kind: row.get(2)?,

@@ -1,6 +1,8 @@
 //! The journal: what happened to each team, who did it and why, in SQLite.
 
 mod events;
+mod marks;
+mod notices;
 mod policy;
 mod runs;
 mod teams;
@@ -15,6 +17,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row, TransactionBehavior};
 
 pub use self::events::{Actor, Event, EventKind};
+pub use self::notices::Notice;
 pub use self::policy::Lockout;
 pub use self::runs::{Ending, NewRun, Run, RunState};
 pub use self::teams::{Pins, TeamRecord};
@@ -29,6 +32,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Journal {
     path: PathBuf,
+    bell: PathBuf,
     connection: Mutex<Option<Connection>>,
 }
 
@@ -36,9 +40,9 @@ pub struct Journal {
 pub struct Tables<'a>(&'a Connection);
 
 impl Journal {
-    /// Nothing is opened until it is needed.
-    pub fn at(path: PathBuf) -> Self {
-        Self { path, connection: Mutex::new(None) }
+    /// Nothing is opened until it is needed. `bell` is touched after each change, once readers can see it.
+    pub fn at(path: PathBuf, bell: PathBuf) -> Self {
+        Self { path, bell, connection: Mutex::new(None) }
     }
 
     /// Reads one consistent view.
@@ -57,9 +61,15 @@ impl Journal {
             Some(connection) => connection,
             None => slot.insert(connect(&self.path)?),
         };
+        let changes = connection.total_changes();
         let transaction = connection.transaction_with_behavior(behavior).at("use", &self.path)?;
         let result = work(&Tables(&transaction))?;
         transaction.commit().at("write", &self.path)?;
+        if connection.total_changes() != changes
+            && let Err(error) = super::files::touch(&self.bell)
+        {
+            tracing::warn!("watchers will hear of this change late: {error}");
+        }
         Ok(result)
     }
 }

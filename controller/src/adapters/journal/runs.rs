@@ -8,6 +8,7 @@ use super::teams::json_column;
 use super::{Actor, EventKind, Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
+use crate::formats::value::Time;
 use crate::formats::value::shorten;
 use crate::rules::outcome::RunOutcome;
 
@@ -15,7 +16,7 @@ const COLUMNS: &str = "runs.id, runs.team, marker, run_type, violations, agent, 
                        ending, runner, tier, model, session, outcome, detail, resets_at";
 
 /// How far a run has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum RunState {
@@ -51,7 +52,7 @@ impl RunState {
 }
 
 /// One agent process in one workspace.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Run {
     /// Unique in the federation.
@@ -65,10 +66,13 @@ pub struct Run {
     /// The agent that it was launched as.
     pub agent: Option<String>,
     /// When it was launched.
+    #[schemars(with = "Time")]
     pub queued_at: Timestamp,
     /// When the agent started.
+    #[schemars(with = "Option<Time>")]
     pub started_at: Option<Timestamp>,
     /// When it ended.
+    #[schemars(with = "Option<Time>")]
     pub ended_at: Option<Timestamp>,
     /// 128 + N when signal N ended it.
     pub exit_code: Option<i32>,
@@ -85,6 +89,7 @@ pub struct Run {
     /// What went wrong, in the agent's words or ours.
     pub detail: Option<String>,
     /// When its usage limit lifts, if the agent said.
+    #[schemars(with = "Option<Time>")]
     pub resets_at: Option<Timestamp>,
     /// The files that it changed against the policy.
     pub violations: Vec<String>,
@@ -239,14 +244,35 @@ impl Tables<'_> {
         self.execute("UPDATE runs SET launch_event = ? WHERE id = ?", [self.0.last_insert_rowid(), id])
     }
 
+    pub fn record_end(&self, team: &Team, id: i64, detail: &str) -> Result<()> {
+        self.record(team, EventKind::RunEnded, Actor::Controller, detail)?;
+        self.execute("UPDATE runs SET end_event = ? WHERE id = ?", [self.0.last_insert_rowid(), id])
+    }
+
+    /// The run whose launch or end this is.
+    pub fn run_of(&self, event: &super::Event) -> Result<Option<Run>> {
+        let sql = format!("SELECT {COLUMNS} FROM runs WHERE team = ? AND ? IN (launch_event, end_event)");
+        Ok(self.query(&sql, params![event.team, event.id], read)?.pop())
+    }
+
+    /// When the runner's latest usage limit lifts. One with no end, or an end before its run, lasts `unknown`.
+    pub fn limit_lifts(&self, runner: &str, unknown: std::time::Duration) -> Result<Option<Timestamp>> {
+        let sql = "SELECT max(iif(resets_at > coalesce(started_at, queued_at), resets_at, ended_at + ?)) FROM runs \
+            WHERE outcome = 'usage-limit' AND runner = ?";
+        let latest =
+            self.query(sql, params![unknown.as_millis() as i64, runner], |row| row.get::<_, Option<i64>>(0))?;
+        Ok(latest.into_iter().flatten().next().map(time))
+    }
+
     /// Whether the team has changed state since the run was launched.
     pub fn has_moved_in(&self, team: &Team, id: i64) -> Result<bool> {
         let sql = "SELECT 1 FROM events WHERE team = ? AND kind = 'transition' AND id > (SELECT launch_event FROM runs WHERE id = ?) LIMIT 1";
         Ok(!self.query(sql, params![team.name.as_str(), id], |_| Ok(()))?.is_empty())
     }
 
-    pub fn running_count(&self) -> Result<usize> {
-        Ok(self.query("SELECT 1 FROM runs WHERE started_at IS NOT NULL AND ending IS NULL", [], |_| Ok(()))?.len())
+    /// The team of each run that is at work.
+    pub fn running_teams(&self) -> Result<Vec<String>> {
+        self.query("SELECT team FROM runs WHERE started_at IS NOT NULL AND ending IS NULL", [], |row| row.get(0))
     }
 
     pub fn run(&self, id: i64) -> Result<Option<Run>> {

@@ -15,7 +15,8 @@ CREATE TABLE teams (
     entered_at      INTEGER NOT NULL,
     refused         TEXT,             -- the illegal state last journalled
     last_run        INTEGER,
-    requested       TEXT              -- the state that it has asked to enter, and needs approval for
+    requested       TEXT,             -- the state that it has asked to enter, and needs approval for
+    recovery        TEXT              -- JSON: the supervisor's attempts, waits and plans
 ) WITHOUT ROWID;
 
 -- Onboardings that have begun and are not in the registry yet.
@@ -42,6 +43,7 @@ CREATE TABLE runs (
     team         TEXT NOT NULL,
     generation   INTEGER NOT NULL,
     launch_event INTEGER,
+    end_event    INTEGER,
     marker       TEXT NOT NULL,
     run_type     TEXT NOT NULL,
     runner       TEXT NOT NULL,
@@ -61,6 +63,8 @@ CREATE TABLE runs (
     violations   TEXT NOT NULL DEFAULT '[]'
 );
 CREATE INDEX runs_by_team ON runs (team);
+CREATE INDEX running ON runs (team) WHERE started_at IS NOT NULL AND ending IS NULL;
+CREATE INDEX limits ON runs (runner) WHERE outcome = 'usage-limit';
 CREATE INDEX chats ON runs (team) WHERE run_type = 'chat';
 
 -- Fingerprints of the signals that a team had when it retired.
@@ -100,6 +104,19 @@ CREATE TABLE questions (
     session TEXT NOT NULL,
     count   INTEGER NOT NULL,
     PRIMARY KEY (team, session)
+) WITHOUT ROWID;
+
+-- How far the supervisor has read, and the last turn that it gave out on each runner.
+CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+
+-- Notifications that have not been delivered yet.
+CREATE TABLE notices (
+    target   TEXT NOT NULL,           -- a digest of its settings
+    event    INTEGER NOT NULL,
+    body     TEXT NOT NULL,           -- JSON
+    attempts INTEGER NOT NULL,
+    due      INTEGER NOT NULL,
+    PRIMARY KEY (target, event)
 ) WITHOUT ROWID;
 
 CREATE TABLE telemetry (

@@ -11,9 +11,10 @@ use super::{Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
 use crate::rules::lifecycle::Position;
+use crate::rules::recovery::Case;
 
 const COLUMNS: &str = "name, generation, team_id, own_states, states, manifest_digest, hooks, \
-                       state, origin, approved, entered_at, refused, last_run, requested";
+                       state, origin, approved, entered_at, refused, last_run, requested, recovery";
 
 /// The lifecycle and hooks as they were at onboarding, at first sight, or when the operator last accepted them.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +41,7 @@ pub struct TeamRecord {
     pub last_run: Option<i64>,
     /// The state that it has asked to enter, and needs approval for.
     pub requested: Option<String>,
+    pub case: Case,
 }
 
 impl TeamRecord {
@@ -53,6 +55,7 @@ impl TeamRecord {
             refused: None,
             last_run: None,
             requested: None,
+            case: Case::default(),
         }
     }
 
@@ -88,6 +91,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<(String, TeamRecord)> {
         refused: row.get(11)?,
         last_run: row.get(12)?,
         requested: row.get(13)?,
+        case: row.get_ref(14)?.as_str_or_null()?.map(|_| json_column(row, 14)).transpose()?.unwrap_or_default(),
     };
     Ok((row.get(0)?, record))
 }
@@ -106,7 +110,7 @@ impl Tables<'_> {
     pub fn save_team(&self, team: &Team, record: &TeamRecord) -> Result<()> {
         let TeamRecord { pins, position, .. } = record;
         self.execute(
-            &format!("INSERT OR REPLACE INTO teams ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+            &format!("INSERT OR REPLACE INTO teams ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
             params![
                 team.name.as_str(),
                 record.generation as i64,
@@ -122,6 +126,7 @@ impl Tables<'_> {
                 record.refused,
                 record.last_run,
                 record.requested,
+                (!record.case.is_blank()).then(|| json!(record.case).to_string()),
             ],
         )
     }

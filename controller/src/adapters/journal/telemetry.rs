@@ -9,6 +9,8 @@ use super::teams::json_column;
 use super::{Tables, time};
 use crate::error::Result;
 
+const COLUMNS: &str = "at, ended_at, run, kind, name, value, attributes";
+
 /// One thing that an agent recorded.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -45,9 +47,9 @@ impl Tables<'_> {
         )
     }
 
-    /// Ends the newest open span of that name in that run, if there is one.
+    /// Ends the newest open span of that name in that run, if there is one. It gets a new id, so that an export sees its end.
     pub fn end_span(&self, team: &str, end: &Observation) -> Result<bool> {
-        let sql = "UPDATE telemetry SET ended_at = ?, value = ?, attributes = json_patch(attributes, ?) WHERE id = \
+        let sql = "UPDATE telemetry SET id = (SELECT max(id) + 1 FROM telemetry), ended_at = ?, value = ?, attributes = json_patch(attributes, ?) WHERE id = \
             (SELECT max(id) FROM telemetry WHERE team = ? AND run IS ? AND kind = 'span' AND name = ? AND ended_at IS NULL) RETURNING 1";
         let parameters = params![
             end.at.as_millisecond(),
@@ -61,20 +63,24 @@ impl Tables<'_> {
     }
 
     pub fn observations(&self, team: &str) -> Result<Vec<Observation>> {
-        self.query(
-            "SELECT at, ended_at, run, kind, name, value, attributes FROM telemetry WHERE team = ? ORDER BY id",
-            [team],
-            |row| {
-                Ok(Observation {
-                    at: time(row.get(0)?),
-                    ended_at: row.get::<_, Option<i64>>(1)?.map(time),
-                    run: row.get(2)?,
-                    kind: row.get(3)?,
-                    name: row.get(4)?,
-                    value: json_column(row, 5)?,
-                    attributes: json_column(row, 6)?,
-                })
-            },
-        )
+        self.query(&format!("SELECT {COLUMNS} FROM telemetry WHERE team = ? ORDER BY at, id"), [team], read)
     }
+
+    /// The next few of any team, each with its id and team.
+    pub fn observations_after(&self, id: i64, limit: u32) -> Result<Vec<(i64, String, Observation)>> {
+        let sql = format!("SELECT {COLUMNS}, id, team FROM telemetry WHERE id > ? ORDER BY id LIMIT ?");
+        self.query(&sql, params![id, limit], |row| Ok((row.get("id")?, row.get("team")?, read(row)?)))
+    }
+}
+
+fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Observation> {
+    Ok(Observation {
+        at: time(row.get(0)?),
+        ended_at: row.get::<_, Option<i64>>(1)?.map(time),
+        run: row.get(2)?,
+        kind: row.get(3)?,
+        name: row.get(4)?,
+        value: json_column(row, 5)?,
+        attributes: json_column(row, 6)?,
+    })
 }

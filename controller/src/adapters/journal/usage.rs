@@ -7,7 +7,7 @@ use super::Tables;
 use crate::error::Result;
 use crate::rules::cost::Usage;
 
-const TOTALS: &str = "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(cost_usd)";
+const TOTALS: &str = "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(cost_usd), max(at)";
 
 /// Usage of one model by one agent. Either all of it has a reported cost, or none.
 pub struct UsageRow {
@@ -16,6 +16,8 @@ pub struct UsageRow {
     pub model: String,
     /// One of the runs that it comes from.
     pub run: i64,
+    /// When it last grew.
+    pub at: Timestamp,
     pub usage: Usage,
 }
 
@@ -26,6 +28,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<UsageRow> {
         agent: row.get(1)?,
         model: row.get(2)?,
         run: row.get(3)?,
+        at: super::time(row.get(9)?),
         usage: Usage::new(tokens, row.get(8)?),
     })
 }
@@ -62,6 +65,10 @@ impl Tables<'_> {
     /// Over every run of one conversation.
     pub fn usage_of_session(&self, team: &str, session: &str) -> Result<Vec<UsageRow>> {
         self.usage_where("team = ? AND session = ?", "usage.model, cost_usd IS NULL", [team, session])
+    }
+
+    pub fn output_tokens(&self, run: i64) -> Result<i64> {
+        Ok(self.query("SELECT output FROM usage WHERE run = ?", [run], |row| row.get::<_, i64>(0))?.into_iter().sum())
     }
 
     /// The team of each run that has started since then and has told no usage.

@@ -86,6 +86,11 @@ impl Shelf {
         Ok(recorded.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
     }
 
+    /// Where each archetype that is or was installed has its record.
+    pub fn records(&self) -> Vec<PathBuf> {
+        fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path().join(RECORD)).collect()
+    }
+
     pub fn record(&self, name: &str) -> Result<Option<Installed>> {
         if check_name("archetype", short_archetype_name(name)).is_err() {
             return Ok(None);

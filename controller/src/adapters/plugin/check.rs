@@ -56,6 +56,7 @@ impl Plugin {
         if timeouts.load(Ordering::Relaxed) >= TIMEOUTS_BEFORE_DISTRUST {
             time_limit /= DISTRUST_DIVISOR;
         }
+        let _entry = host.gate.enter();
         let mut store = new_store(host, facts, time_limit);
         let mut stage = "starting";
         let cause = match self.call(&mut store, known, &mut stage) {

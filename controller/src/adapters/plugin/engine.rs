@@ -8,6 +8,7 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::bindings::Archetype;
+use super::gate::Gate;
 use super::host::Guest;
 use super::validate::SchemaCache;
 use crate::adapters::files;
@@ -27,6 +28,7 @@ const KEEP_RESIDENT: usize = 2 << 20;
 /// Compiles components and runs them.
 pub struct Host {
     pub(super) engine: Engine,
+    pub(super) gate: std::sync::Arc<Gate>,
     pub(super) linker: Linker<Guest>,
     pub(super) limits: PluginLimits,
     pub(super) schemas: std::sync::Arc<SchemaCache>,
@@ -45,18 +47,12 @@ impl Host {
                 )
             })
             .doing("start the WebAssembly engine")?;
-        let clock = engine.weak();
-        let tick = move || {
-            while clock.upgrade().inspect(Engine::increment_epoch).is_some() {
-                std::thread::sleep(TICK);
-            }
-        };
-        std::thread::Builder::new().name("plugin-clock".into()).spawn(tick).doing("start the plugin clock")?;
+        let gate = Gate::new(&engine, checks_at_once())?;
         let mut linker = Linker::new(&engine);
         Archetype::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).doing("link the plugin interface")?;
         let cache =
             std::env::var_os(CACHE_VARIABLE).map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("metasquad")));
-        Ok(Self { engine, linker, limits, schemas: Default::default(), cache })
+        Ok(Self { engine, gate, linker, limits, schemas: Default::default(), cache })
     }
 
     /// Native code for `wasm`, from the user's own cache if it is there.
@@ -80,8 +76,12 @@ impl Host {
     }
 }
 
+fn checks_at_once() -> usize {
+    rayon::current_num_threads() + 2
+}
+
 fn pool(limits: PluginLimits) -> InstanceAllocationStrategy {
-    let checks = rayon::current_num_threads() + 2;
+    let checks = checks_at_once();
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances((checks * MEMORIES_PER_CHECK) as u32)
         .total_memories((checks * MEMORIES_PER_CHECK) as u32)

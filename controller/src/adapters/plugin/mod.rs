@@ -4,6 +4,7 @@ mod check;
 mod component;
 mod engine;
 mod facts;
+mod gate;
 mod host;
 mod validate;
 

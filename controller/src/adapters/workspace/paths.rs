@@ -36,6 +36,9 @@ pub const DECISIONS: &str = ".squad/decisions";
 
 pub(super) const DRAFT_SUFFIX: &str = ".metasquad-draft";
 
+/// The folders in which a change calls for a new check.
+pub const WATCHED: [&str; 5] = [".squad", SIGNALS, INBOX, OUTBOX, STATE];
+
 /// Files that change as a team works. They belong to one team and never to a commit.
 pub const RUNTIME: [&str; 4] = [STATUS[0], SIGNALS, ".squad/pr-status.json", STATE];
 

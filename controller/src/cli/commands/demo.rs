@@ -1,14 +1,16 @@
 //! `demo`: the main job, told through the real commands. Each claim is checked before it is made.
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use clap::{Args, Parser};
 
 use super::here;
+use super::serve::Serve;
 use crate::cli::output::{Output, Stdout};
 use crate::cli::{Arguments, Exit, execute};
 use crate::error::{Error, Result};
-use crate::ops::{Federation, MonitorOptions, Playground, TeamReport};
+use crate::ops::{Federation, MonitorOptions, Playground, TeamReport, keep_alive};
 use crate::rules::finding::Health;
 
 const STALL_AFTER: Duration = Duration::from_secs(2);
@@ -19,10 +21,19 @@ pub struct Demo {
     /// Keep the repository afterwards, to try commands in
     #[arg(long)]
     keep: bool,
+    /// Show a living federation in the dashboard, until Ctrl-C
+    #[arg(long)]
+    serve: bool,
+    /// With --serve, where to listen
+    #[arg(long, requires = "serve", value_name = "ADDR", value_parser = super::serve::parse_address)]
+    listen: Option<std::net::SocketAddr>,
 }
 
 impl Demo {
     pub fn run(self, output: &Output) -> Result<()> {
+        if self.serve {
+            return self.serve(output);
+        }
         if output.json {
             return Err(Error::usage("the demo is a story for a person to read, and has no JSON form"));
         }
@@ -38,6 +49,26 @@ impl Demo {
             || "Done. The throwaway repository is removed.".into(),
             |root| format!("Done. Try: metasquad -C {} monitor", root.display()),
         ))
+    }
+
+    fn serve(self, output: &Output) -> Result<()> {
+        let playground = Playground::create()?;
+        output.note("the agents in this demo are scripted: no model is called, and their cost is made up");
+        let serve = Serve {
+            listen: self.listen,
+            open: output.interactive && std::io::stdout().is_terminal(),
+            ..Serve::default()
+        };
+        let served = playground.bring_to_life().and_then(|federation| {
+            std::thread::scope(|scope| {
+                let (_serving, ended) = std::sync::mpsc::channel();
+                let shared = &federation;
+                scope.spawn(move || keep_alive(shared, &ended));
+                serve.run(&federation, output)
+            })
+        });
+        playground.finish(self.keep)?.iter().for_each(|root| output.note(&format!("kept {}", root.display())));
+        served
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agent_flags;
 mod aggregate;
+mod approvals;
 mod archetype;
 mod cast;
 mod chat;
@@ -17,6 +18,7 @@ mod policy;
 mod records;
 mod recover;
 mod report;
+mod serve;
 mod signals;
 mod upkeep;
 
@@ -43,6 +45,9 @@ pub(super) enum Command {
     /// Show every team's state and health
     #[command(after_help = "Examples:\n  metasquad monitor --watch\n  metasquad monitor --check --stall-after 20m")]
     Monitor(monitor::Monitor),
+    /// Supervise unattended, with the dashboard and the API; prints its URL first
+    #[command(after_help = "Example:\n  metasquad serve --open")]
+    Serve(serve::Serve),
     /// Show each issue with its evidence and the proposed actions
     #[command(after_help = "Example:\n  metasquad triage payments")]
     Triage(recover::Triage),
@@ -124,14 +129,20 @@ pub(super) enum Command {
     /// List a team's snapshots
     #[command(after_help = "Example:\n  metasquad snapshots payments")]
     Snapshots(upkeep::Named),
-    /// Let a team enter a state that needs approval
-    #[command(after_help = "Example:\n  metasquad approve payments deploying")]
-    Approve(report::Approve),
+    /// List the states and recoveries that wait for your word
+    #[command(after_help = "Example:\n  metasquad approvals")]
+    Approvals,
+    /// Let a team enter a state that needs approval, or perform a recovery that waits
+    #[command(after_help = "Examples:\n  metasquad approve payments\n  metasquad approve payments deploying")]
+    Approve(approvals::Approve),
+    /// Refuse the state or recovery that a team waits for
+    #[command(after_help = "Example:\n  metasquad reject payments --reason 'Not on a Friday'")]
+    Reject(approvals::Reject),
     /// Trust a lifecycle or hook that was edited in a team's workspace
     #[command(after_help = "Example:\n  metasquad accept payments")]
     Accept(upkeep::Named),
     /// Watch scripted agents work in a throwaway repository
-    #[command(after_help = "Example:\n  metasquad demo --keep")]
+    #[command(after_help = "Examples:\n  metasquad demo --keep\n  metasquad demo --serve")]
     Demo(demo::Demo),
     /// The TypeScript system's spelling of retire, pause and resume
     #[command(hide = true)]
@@ -202,7 +213,10 @@ impl Command {
             Self::Retire(team) => upkeep::retire(&team, output).map(done),
             Self::Restore(command) => command.run(output).map(done),
             Self::Snapshots(team) => records::snapshots(team.name(), output).map(done),
-            Self::Approve(command) => command.run(output).map(done),
+            Self::Serve(command) => command.run(&here()?, output).map(done),
+            Self::Approvals => approvals::list(output).map(done),
+            Self::Approve(command) => command.run(output),
+            Self::Reject(command) => command.run(output).map(done),
             Self::Accept(team) => upkeep::accept(team.name(), output).map(done),
             Self::Demo(command) => command.run(output).map(done),
             Self::Offboard(command) => command.run(output).map(done),

@@ -10,7 +10,7 @@ use crate::cli::output::Output;
 use crate::cli::text::{count, one_line, word};
 use crate::error::Result;
 use crate::ops::{Outcome, Recovery, RecoveryStep, TeamReport};
-use crate::rules::finding::{Action, ActionKind, Issue};
+use crate::rules::finding::{Action, Issue};
 
 #[derive(Args)]
 pub struct Triage {
@@ -73,15 +73,13 @@ fn describe_issue(issue: &Issue) -> String {
     format!("  [{}] {}: {}\n", word(issue.severity), one_line(&issue.category), one_line(&issue.title))
 }
 
-fn describe_action(action: &Action) -> String {
-    let argument = match &action.kind {
-        ActionKind::SendDirective { text } | ActionKind::Escalate { message: text } => text,
-        ActionKind::Relaunch { step: Some(name) }
-        | ActionKind::RunHook { hook: name }
-        | ActionKind::Custom { name, .. } => name,
-        _ => &action.reason,
-    };
-    format!("{}: {}", action.kind.name(), one_line(argument))
+pub fn describe_action(action: &Action) -> String {
+    format!("{}: {}", action.kind.name(), one_line(action.particulars()))
+}
+
+pub fn describe_step(step: &RecoveryStep) -> String {
+    let detail = step.detail.as_ref().map(|detail| format!("\n           {}", one_line(detail))).unwrap_or_default();
+    format!("  {:8} {}{detail}\n", word(step.outcome), describe_action(&step.action))
 }
 
 fn describe_team(team: &TeamReport) -> String {
@@ -93,13 +91,8 @@ fn describe_team(team: &TeamReport) -> String {
 }
 
 fn describe_recovery(team: &Recovery) -> String {
-    let step = |step: &RecoveryStep| {
-        let detail =
-            step.detail.as_ref().map(|detail| format!("\n           {}", one_line(detail))).unwrap_or_default();
-        format!("  {:8} {}{detail}\n", word(step.outcome), describe_action(&step.action))
-    };
     let issues: String = team.issues.iter().map(describe_issue).collect();
-    let steps: String = team.actions.iter().map(step).collect();
+    let steps: String = team.actions.iter().map(describe_step).collect();
     let steps = if steps.is_empty() { "  Its archetype proposes nothing.\n" } else { &steps };
     format!("{} is {}\n{issues}{steps}\n", team.name, word(team.health))
 }

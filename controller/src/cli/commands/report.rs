@@ -1,7 +1,6 @@
-//! `report` and `approve`.
+//! `report`.
 
 use clap::Args;
-use serde_json::json;
 
 use super::here;
 use crate::cli::output::Output;
@@ -24,14 +23,6 @@ pub struct Report {
     error: Option<String>,
 }
 
-#[derive(Args)]
-pub struct Approve {
-    /// The team
-    name: String,
-    /// The state that it may enter
-    state: String,
-}
-
 impl Report {
     pub fn run(self, output: &Output) -> Result<()> {
         let federation = here()?;
@@ -47,14 +38,5 @@ impl Report {
             next if next.is_empty() => format!("{name} is in {}.", moved.state),
             next => format!("{name} is in {}. Next: {next}.", moved.state),
         })
-    }
-}
-
-impl Approve {
-    pub fn run(self, output: &Output) -> Result<()> {
-        let Self { name, state } = self;
-        super::refuse_in_own_run(&name)?;
-        here()?.approve(&name, &state)?;
-        output.result(&json!({"name": name, "approved": state}), || format!("{name} may now enter {state}."))
     }
 }

@@ -66,8 +66,8 @@ fn describe(signal: &Signal) -> String {
         (false, true) => "acknowledged",
         (false, false) => "pending",
     };
-    let subject = (!signal.body.starts_with(signal.subject.trim_end_matches('…'))).then_some(signal.subject.as_str());
-    let text: String = subject
+    let text: String = signal
+        .own_subject()
         .into_iter()
         .chain([signal.body.as_str()])
         .flat_map(str::lines)

@@ -90,18 +90,34 @@ impl LiveFacts {
         }
     }
 
+    /// What a running agent has been doing since its last activity.
+    pub fn sign_of_hanging(&self) -> Option<&'static str> {
+        let run = self.standing.run.as_ref().filter(|run| run.state == crate::RunState::Running)?;
+        let printed = files::modified(&self.federation.layout.run(run.id).output());
+        Some(if printed > self.last_activity().map(|time| time + std::time::Duration::from_secs(1)) {
+            "its agent only repeats its earlier output"
+        } else {
+            "its agent prints nothing, uses no CPU and changes no file"
+        })
+    }
+
     fn observed_activity(&self) -> Option<Timestamp> {
         let written = |path: &str| Some(self.workspace.stat(path).ok()??.modified);
         let sent = self.listed(Mailbox::Outbox).last().and_then(|newest| written(&newest.path()));
         let of_run = match &self.standing.run {
-            Some(run) => {
-                let own = self.federation.layout.run(run.id);
-                [run.started_at, files::modified(&own.output()), files::modified(&own.activity())]
-            }
-            None => [written(paths::LEGACY_LOG), None, None],
+            Some(run) => [run.started_at, files::modified(&self.federation.layout.run(run.id).activity())],
+            None => [written(paths::LEGACY_LOG), None],
         };
         let latest = [self.standing.status_written_at, sent].into_iter().chain(of_run).flatten().max();
         latest.map(|latest| latest.min(self.standing.now))
+    }
+}
+
+impl Federation {
+    /// The settings of the team's component, and what is wrong with those that are left out.
+    pub(crate) fn component_settings(&self, team: &Team) -> (serde_json::Map<String, Value>, Vec<Error>) {
+        let defaults = self.catalog.default_settings(self.catalog.of_team(team).ok().flatten().as_deref());
+        self.config.settings_for(team.name.as_str(), &team.archetype, &defaults)
     }
 }
 
@@ -115,10 +131,7 @@ impl TeamFacts for LiveFacts {
     }
 
     fn settings(&self) -> String {
-        let catalog = &self.federation.catalog;
-        let defaults = catalog.default_settings(catalog.of_team(&self.team).ok().flatten().as_deref());
-        let (settings, problems) =
-            self.federation.config.settings_for(self.team.name.as_str(), &self.team.archetype, &defaults);
+        let (settings, problems) = self.federation.component_settings(&self.team);
         self.problems().extend(problems);
         Value::from(settings).to_string()
     }

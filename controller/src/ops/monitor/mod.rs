@@ -3,6 +3,7 @@
 mod facts;
 mod outcomes;
 mod report;
+mod supervision;
 mod watch;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 
 use self::facts::LiveFacts;
 pub use self::report::{Fleet, LegacyFields, Summary, TeamReport};
+pub use self::supervision::Supervision;
 use super::catalog::GENERIC;
 use super::conflicts::Survey;
 use super::{Federation, pins};
@@ -54,6 +56,12 @@ impl Federation {
     ///
     /// Whatever is wrong with one team is an issue on that team, never an error of the whole.
     pub fn monitor(&self, options: &MonitorOptions) -> Result<Fleet> {
+        let budgets = self.budgets()?.into_iter().filter(Budget::is_noteworthy).collect();
+        self.monitor_with(options, Survey::new(self), budgets)
+    }
+
+    /// The same, with facts about the whole federation that the caller has at hand.
+    pub(super) fn monitor_with(&self, options: &MonitorOptions, survey: Survey, budgets: Vec<Budget>) -> Result<Fleet> {
         // In this order, an onboarding that finishes meanwhile is seen at least once.
         let unfinished = self.unfinished_onboardings()?;
         let roster = self.roster()?;
@@ -73,17 +81,19 @@ impl Federation {
         for name in options.names.iter().filter(|name| !reports.iter().any(|report| report.name == **name)) {
             self.live_team(name)?;
         }
-        let (mut records, runs) =
-            self.journal.read(|tables| Ok((tables.teams()?, [tables.current_runs()?, tables.current_chats()?])))?;
+        let (mut records, runs) = self.journal.read(|tables| match teams[..] {
+            // The supervisor checks one at a time, which must cost no more in a large federation.
+            [team] => {
+                let record = tables.team(team)?;
+                let run = record.as_ref().and_then(|record| record.last_run).map(|id| tables.run(id)).transpose()?;
+                let chat = tables.latest_run(team)?.filter(|run| run.run_type == crate::RunType::Chat.name());
+                let records = record.map(|record| (team.name.to_string(), record)).into_iter().collect();
+                Ok((records, [run.flatten(), chat].map(Vec::from_iter)))
+            }
+            _ => Ok((tables.teams()?, [tables.current_runs()?, tables.current_chats()?])),
+        })?;
         let [runs, chats] = runs.map(|runs| runs.into_iter().map(|run| (run.team.clone(), run)).collect());
-        let pass = Pass {
-            options,
-            now: Timestamp::now(),
-            survey: Arc::new(Survey::new(self)),
-            runs,
-            chats,
-            budgets: self.budgets()?.into_iter().filter(Budget::is_noteworthy).collect(),
-        };
+        let pass = Pass { options, now: Timestamp::now(), survey: Arc::new(survey), runs, chats, budgets };
         let work: Vec<_> = teams
             .into_iter()
             .map(|team| {
@@ -103,7 +113,7 @@ impl Federation {
     fn check(&self, team: &Team, record: Option<TeamRecord>, pass: &Pass<'_>) -> TeamReport {
         let mut report = TeamReport::of(team);
         if let Some(record) = &record {
-            record.position.state_name().clone_into(&mut report.state);
+            report.set_record(team, record, self.pinned_lifecycle(&record.pins).ok());
         }
         if let Err(issue) = self.examine(team, record, pass, &mut report) {
             report.issues.push(*issue);
@@ -112,6 +122,8 @@ impl Federation {
             outcomes::apply_chat(&mut report, chat);
         }
         outcomes::apply(&mut report, &pass.budgets, pass.now);
+        outcomes::cap(&mut report, self.config.supervisor.longest_run(), pass.now);
+        supervision::apply(&mut report, pass.now);
         if pass.options.legacy_fields {
             report.legacy.get_or_insert_with(|| LegacyFields::of(team));
         }
@@ -137,7 +149,9 @@ impl Federation {
         let workspace = self.open_workspace(team).map_err(fatal(category::WORKSPACE, "workspace-missing"))?;
         let observed = self.observe(team, &workspace, record).map_err(fatal(category::BAD_FILE, "unreadable-team"))?;
         report.issues.extend(observed.issue().into_iter().chain(pins::drift(team, &workspace, &observed.record.pins)));
-        report.issues.extend(observed.request_for_approval(team));
+        report.set_record(team, &observed.record, Some(Arc::clone(&observed.lifecycle)));
+        let gate = report.supervision.approval.as_ref().filter(|approval| approval.state.is_some());
+        report.issues.extend(gate.map(super::Approval::issue));
         report.phase = observed.phase();
         report.reported_state = observed.refused_state().map(str::to_owned);
 
@@ -168,6 +182,9 @@ impl Federation {
             Err(error) => {
                 report.issues.push(Issue::from_error(Severity::High, category::PLUGIN, "plugin-failed", &error))
             }
+        }
+        for stall in report.issues.iter_mut().filter(|issue| issue.code == "idle") {
+            stall.evidence.extend(facts.sign_of_hanging().map(str::to_owned));
         }
         report.last_activity = facts.last_activity();
         report.legacy = pass.options.legacy_fields.then(|| facts.legacy_fields());

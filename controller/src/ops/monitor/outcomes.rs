@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::TeamReport;
 use crate::Run;
 use crate::rules::budget::{Budget, BudgetLevel};
-use crate::rules::finding::{Action, ActionKind, Issue, Severity, category};
+use crate::rules::finding::{Action, ActionKind, Issue, Severity, category, code};
 use crate::rules::outcome::RunOutcome;
 
 const MOST_FILES: usize = 20;
@@ -27,6 +27,20 @@ pub(super) fn apply_chat(report: &mut TeamReport, chat: Run) {
         report.actions.clear();
         report.set_run(Some(chat));
     }
+}
+
+/// An agent that is busy never stalls, so this is what keeps one from spinning for ever.
+pub(super) fn cap(report: &mut TeamReport, longest: std::time::Duration, now: Timestamp) {
+    let Some(run) =
+        report.run.as_ref().filter(|run| report.running && run.started_at.is_some_and(|start| start + longest < now))
+    else {
+        return;
+    };
+    let title = format!("Run {} has gone on for longer than {} min", run.id, longest.as_secs_f64() / 60.0);
+    report.actions = vec![Action { kind: ActionKind::Stop, reason: title.clone() }];
+    let evidence = vec!["the setting supervisor.maxRunMinutes is the limit".into()];
+    let (category, code) = (category::STALLED.into(), code::OVERRUN.into());
+    report.issues.insert(0, Issue { severity: Severity::High, category, code, title, evidence });
 }
 
 /// Adds the controller's issues. Where another run could only fail in the same way, it takes away the relaunch.
@@ -51,9 +65,9 @@ pub(super) fn apply(report: &mut TeamReport, budgets: &[Budget], now: Timestamp)
             issue(
                 Severity::High,
                 category::BUDGET,
-                "budget-spent",
+                code::BUDGET_SPENT,
                 budget.to_string(),
-                vec!["raise the budget, and launch it again".into()],
+                vec!["raise the budget; a supervisor then launches it again, or else you do".into()],
             ),
             true,
         ),

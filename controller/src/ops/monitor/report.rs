@@ -1,25 +1,30 @@
 //! What a check tells of one team, and of all.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::adapters::journal::{Run, RunState};
+use super::Supervision;
+use crate::adapters::journal::{Run, RunState, TeamRecord};
 use crate::error::Error;
 use crate::formats::registry::{BrokenEntry, Placement, Team, TeamStatus};
 use crate::formats::status::Status;
+use crate::formats::value::Time;
+use crate::ops::Approval;
 use crate::rules::budget::Budget;
 use crate::rules::finding::{Action, Health, Issue, Severity, category};
-use crate::rules::lifecycle::{INITIALIZING, Phase};
+use crate::rules::lifecycle::{INITIALIZING, Lifecycle, Phase};
 use crate::rules::name::short_archetype_name;
+use crate::rules::recovery::Case;
 
 /// Shown as the state of a team whose onboarding has not finished.
 const PROVISIONING: &str = "provisioning";
 
 /// One team, as its archetype and the controller see it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct TeamReport {
     /// Its name.
@@ -51,6 +56,7 @@ pub struct TeamReport {
     /// Its live run, or else its latest since the last reset.
     pub run: Option<Run>,
     /// When it was last seen to do anything.
+    #[schemars(with = "Option<Time>")]
     pub last_activity: Option<Timestamp>,
     /// Active or paused.
     pub status: TeamStatus,
@@ -62,13 +68,25 @@ pub struct TeamReport {
     pub actions: Vec<Action>,
     /// Its component's own facts.
     pub custom: Value,
+    /// Where its recovery stands.
+    pub supervision: Supervision,
+    /// The lifecycle that applies to it.
+    #[serde(skip)]
+    pub lifecycle: Option<Arc<Lifecycle>>,
+    /// The place of its state in that, from 1. It is 0 before the first.
+    #[serde(skip)]
+    pub rank: usize,
+    #[serde(skip)]
+    pub(crate) last_run: Option<i64>,
+    #[serde(skip)]
+    pub(crate) case: Case,
     /// Present if asked for.
     #[serde(flatten)]
     pub legacy: Option<LegacyFields>,
 }
 
 /// What the TypeScript monitor printed besides, under its names.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LegacyFields {
@@ -91,7 +109,7 @@ pub struct LegacyFields {
 }
 
 /// How many teams are in each condition.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Summary {
     /// All that were checked.
@@ -157,6 +175,11 @@ impl TeamReport {
             issues: Vec::new(),
             actions: Vec::new(),
             custom: Value::Null,
+            supervision: Supervision::default(),
+            lifecycle: None,
+            rank: 0,
+            last_run: None,
+            case: Case::default(),
             legacy: None,
         }
     }
@@ -188,6 +211,13 @@ impl TeamReport {
         Self { state: PROVISIONING.into(), issues: issue.into_iter().collect(), ..Self::of(team) }.conclude()
     }
 
+    pub(super) fn set_record(&mut self, team: &Team, record: &TeamRecord, lifecycle: Option<Arc<Lifecycle>>) {
+        record.position.state_name().clone_into(&mut self.state);
+        self.rank = lifecycle.as_ref().map_or(0, |lifecycle| lifecycle.rank(&record.position));
+        (self.lifecycle, self.last_run, self.case) = (lifecycle, record.last_run, record.case.clone());
+        self.supervision.approval = Approval::of(team, record);
+    }
+
     pub(super) fn set_run(&mut self, run: Option<Run>) {
         self.running = run.as_ref().is_some_and(|run| run.state == RunState::Running);
         self.run = run;
@@ -208,10 +238,16 @@ impl TeamReport {
 impl Fleet {
     pub(super) fn new(mut teams: Vec<TeamReport>, budgets: Vec<Budget>, timestamp: Timestamp) -> Self {
         teams.sort_by(|left, right| left.name.cmp(&right.name));
-        let count = |counts: &dyn Fn(&TeamReport) -> bool| teams.iter().filter(|team| counts(team)).count();
+        Self { summary: Summary::of(teams.iter()), teams, budgets, timestamp }
+    }
+}
+
+impl Summary {
+    pub(crate) fn of<'a>(teams: impl Iterator<Item = &'a TeamReport> + Clone) -> Self {
+        let count = |counts: &dyn Fn(&TeamReport) -> bool| teams.clone().filter(|team| counts(team)).count();
         let with_health = |health: Health| count(&|team| team.health == health);
-        let summary = Summary {
-            total: teams.len(),
+        Self {
+            total: count(&|_| true),
             healthy: with_health(Health::Healthy),
             degraded: with_health(Health::Degraded),
             stalled: with_health(Health::Stalled),
@@ -220,7 +256,6 @@ impl Fleet {
             queued: count(&|team| team.run.as_ref().is_some_and(|run| run.state == RunState::Queued)),
             paused: count(&|team| team.status == TeamStatus::Paused),
             finished: count(&|team| team.phase == Phase::Succeeded),
-        };
-        Self { teams, summary, budgets, timestamp }
+        }
     }
 }

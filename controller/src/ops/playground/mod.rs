@@ -1,7 +1,10 @@
 //! A throwaway repository with a scripted agent, for the demo.
 
+mod living;
+
 use std::path::PathBuf;
 
+pub(crate) use self::living::keep_alive;
 use super::Federation;
 use crate::adapters::files;
 use crate::adapters::git::Git;

@@ -37,6 +37,7 @@ pub(super) struct Guard {
     /// The team's workspace, or else the root, with links resolved.
     workspace: PathBuf,
     journal_path: PathBuf,
+    journal_bell: PathBuf,
     team: Option<Team>,
     #[serde(skip)]
     journal: OnceLock<Journal>,
@@ -44,7 +45,7 @@ pub(super) struct Guard {
 
 impl Guard {
     fn journal(&self) -> &Journal {
-        self.journal.get_or_init(|| Journal::at(self.journal_path.clone()))
+        self.journal.get_or_init(|| Journal::at(self.journal_path.clone(), self.journal_bell.clone()))
     }
 
     fn team_name(&self) -> &str {
@@ -89,6 +90,7 @@ impl Federation {
             root: self.root().to_owned(),
             workspace: resolve::real_path(workspace)?,
             journal_path: self.layout.journal(),
+            journal_bell: self.layout.journal_bell(),
             team: team.cloned(),
             journal: OnceLock::new(),
         }))

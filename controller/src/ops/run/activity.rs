@@ -1,4 +1,4 @@
-//! Noticing that a silent agent is still at work, from its CPU use and the files that it changes.
+//! Telling a busy agent from a hung one, by what it prints, its CPU use and the files that it changes.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -8,12 +8,16 @@ use rustix::process::Pid;
 
 use crate::adapters::files;
 use crate::adapters::process::Family;
+use crate::formats::event::AgentEvent;
 use crate::ops::layout::RunFiles;
+use crate::rules::novelty::Novelty;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Less than one part in this many of a core is an idle process's timers.
 const BUSY_SHARE: u32 = 20;
+/// Repeating this many lines a second is what uses the CPU. A heartbeat beside a build is far slower.
+const FLOOD: f64 = 20.0;
 /// Bounds the cost of a look at a huge workspace.
 const MOST_FILES: usize = 5000;
 
@@ -24,11 +28,45 @@ pub(super) struct Activity {
     last_look: SystemTime,
     last_seen: Instant,
     cpu: HashMap<Pid, u64>,
+    novelty: Novelty,
+    /// Whether anything new has come since the last look.
+    printed: bool,
 }
 
 impl Activity {
     pub fn new(run: RunFiles, workspace: PathBuf, caches: Vec<String>) -> Self {
-        Self { run, workspace, caches, last_look: SystemTime::now(), last_seen: Instant::now(), cpu: HashMap::new() }
+        Self {
+            run,
+            workspace,
+            caches,
+            last_look: SystemTime::now(),
+            last_seen: Instant::now(),
+            cpu: HashMap::new(),
+            novelty: Novelty::default(),
+            printed: false,
+        }
+    }
+
+    pub fn hear(&mut self, events: &[AgentEvent]) {
+        let is_new = |event: &&AgentEvent| match event {
+            AgentEvent::MessageDelta { text }
+            | AgentEvent::ReasoningDelta { text }
+            | AgentEvent::Output { text }
+            | AgentEvent::ToolResult { text, .. }
+            | AgentEvent::Error { message: text } => self.novelty.hear(text),
+            AgentEvent::ToolCall { name, arguments, .. } => self.novelty.hear(&format!("{name} {arguments}")),
+            _ => false,
+        };
+        if events.iter().filter(is_new).count() > 0 {
+            self.printed = true;
+            self.stamp();
+        }
+    }
+
+    fn stamp(&mut self) {
+        self.last_seen = Instant::now();
+        // Missing one stamp can only make the team look idle sooner, which is no reason to end its run.
+        let _ = files::touch(&self.run.activity());
     }
 
     /// The longer an agent has been quiet, the less often it is looked at.
@@ -38,12 +76,11 @@ impl Activity {
 
     pub fn look(&mut self, family: &Family) {
         let since = std::mem::replace(&mut self.last_look, SystemTime::now());
-        if files::modified(&self.run.output()).is_some_and(|printed| printed > files::timestamp(since)) {
-            self.last_seen = Instant::now();
-        } else if self.used_cpu(family, since.elapsed().unwrap_or_default()) || self.changed_files(since) {
-            self.last_seen = Instant::now();
-            // Missing one stamp can only make the team look idle sooner, which is no reason to end its run.
-            let _ = files::touch(&self.run.activity());
+        let interval = since.elapsed().unwrap_or_default();
+        let floods = std::mem::take(&mut self.novelty.repeats) as f64 > FLOOD * interval.as_secs_f64();
+        let printed = std::mem::take(&mut self.printed);
+        if !printed && ((self.used_cpu(family, interval) && !floods) || self.changed_files(since)) {
+            self.stamp();
         }
     }
 

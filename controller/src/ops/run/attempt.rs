@@ -77,7 +77,9 @@ impl Conductor<'_> {
             Stdio::piped()
         });
         let stderr = (kind != RunnerKind::Command).then(|| Tail::from_end(errors));
-        Ok(Transcript { driver, heard, stdout: Tail::from_end(own.output()), stderr, last_text: String::new() })
+        let (stdout, caches) = (Tail::from_end(own.output()), self.federation.config.snapshots.caches.clone());
+        let activity = Activity::new(own, job.workspace.to_owned(), caches);
+        Ok(Transcript { driver, heard, stdout, stderr, activity, last_text: String::new() })
     }
 
     async fn follow(
@@ -88,13 +90,8 @@ impl Conductor<'_> {
         transcript: &mut Transcript,
         mut replies: Replies,
     ) -> Result<(Cause, Option<i32>)> {
-        let (federation, grace) = (self.federation, self.federation.config.stop_grace());
+        let grace = self.federation.config.stop_grace();
         let mut child_ended = signal(SignalKind::child()).doing("listen for signals")?;
-        let mut activity = Activity::new(
-            federation.layout.run(self.run.id),
-            job.workspace.to_owned(),
-            federation.config.snapshots.caches.clone(),
-        );
         let (mut pause, mut last_look, mut ending) = (QUICKEST_LOOK, Instant::now(), None::<(Cause, Instant)>);
         loop {
             let exit_code = reap(agent);
@@ -103,8 +100,8 @@ impl Conductor<'_> {
             }
             let (came, waiting) = self.pump(job, transcript, &mut replies, false)?;
             pause = if came { QUICKEST_LOOK } else { (pause * 2).min(SLOWEST_LOOK) };
-            if last_look.elapsed() > activity.pause() {
-                activity.look(family);
+            if last_look.elapsed() > transcript.activity.pause() {
+                transcript.activity.look(family);
                 last_look = Instant::now();
             }
             let mut cause = self.meter.exhausted(&mut self.events)?.map(Cause::Budget);
@@ -139,6 +136,7 @@ impl Conductor<'_> {
     ) -> Result<(bool, bool)> {
         let flow = transcript.read(job, ended)?;
         let heard = &mut transcript.heard;
+        transcript.activity.hear(&heard.events);
         for (reply, sender) in heard.replies.drain(..).zip(replies.iter().cycle()) {
             // An agent that has closed its stdin is about to end, and its exit tells the rest.
             let _ = sender.send(format!("{reply}\n"));

@@ -35,7 +35,7 @@ impl Federation {
     /// setting `routing.lowerTierUnderLoad` is on.
     pub fn route(&self, text: &str, load: Option<usize>) -> Result<Route> {
         let routing = &self.config.routing;
-        let at_work = || self.journal.read(|tables| tables.running_count());
+        let at_work = || self.journal.read(|tables| Ok(tables.running_teams()?.len()));
         let measured = (load.is_none() && routing.lower_tier_under_load).then(at_work).transpose()?;
         Ok(tier::route(text, &routing.rules, load.or(measured)))
     }

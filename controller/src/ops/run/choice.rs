@@ -8,6 +8,7 @@ use super::LaunchOptions;
 use crate::error::{Error, Result};
 use crate::formats::config::{self, Config};
 use crate::formats::runner::{AgentSettings, BUILT_IN, Chain, RunnerKind};
+use crate::formats::value::from_environment;
 use crate::rules::tier::Tier;
 
 /// The name of the runner that an `agentCommand` makes.
@@ -39,13 +40,8 @@ fn usual_models(kind: RunnerKind, tier: Tier) -> Vec<String> {
     aliases.iter().map(|alias| (*alias).to_owned()).collect()
 }
 
-/// `${NAME}` takes a value from our own environment, so that a secret need not be in the config.
 fn expanded((name, value): (&String, &String)) -> Result<(String, String)> {
-    let Some(source) = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
-        return Ok((name.clone(), value.clone()));
-    };
-    let unset = |_| Error::refused(format!("the setting env.{name} is {value}, and {source} is not set"));
-    Ok((name.clone(), std::env::var(source).map_err(unset)?))
+    Ok((name.clone(), from_environment(value).map_err(|error| error.about(format!("the setting env.{name}")))?))
 }
 
 impl Choice {

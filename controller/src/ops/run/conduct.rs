@@ -49,7 +49,6 @@ impl Conductor<'_> {
         files::write(&own.guard(), serde_json::to_string(&federation.guard(Some(team))?).doing("save the policy")?)?;
         let baseline = federation.baseline(team)?;
         federation.journal.write(|tables| tables.start_run(self.run.id))?;
-        files::touch(&federation.layout.run_bell())?;
         let mut ending = self.try_each_way().await?;
         match baseline.map(|before| federation.violations(team, agent.as_deref(), &before)).transpose() {
             Ok(violations) => ending.violations = violations.unwrap_or_default(),

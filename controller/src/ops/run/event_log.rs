@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::error::{Context, Result};
-use crate::formats::event::AgentEvent;
+use crate::formats::event::{AgentEvent, Logged};
 use crate::formats::value::shorten;
 
 /// The raw log has the whole of a longer call or result.
@@ -55,7 +56,9 @@ impl EventLog {
     }
 
     pub fn write(&mut self, events: impl IntoIterator<Item = AgentEvent>) -> Result<()> {
-        let lines: String = events.into_iter().flat_map(bounded).map(|event| format!("{}\n", json!(event))).collect();
+        let at = Timestamp::now();
+        let line = |event| format!("{}\n", json!(Logged { event, at }));
+        let lines: String = events.into_iter().flat_map(bounded).map(line).collect();
         self.file.write_all(lines.as_bytes()).at("write", &self.path)
     }
 

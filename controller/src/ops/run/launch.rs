@@ -68,7 +68,7 @@ pub(super) struct Flags {
 }
 
 /// A run that was started or queued, or in a dry run would be.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Launched {
     /// The team.
@@ -177,6 +177,7 @@ impl Federation {
         Installed::find(choice.kind, &choice.command, &choice.env, self.root())?;
         AllowedPaths::new(&self.config.policy_for(Some(name.as_str()))?.allowed_write_paths.unwrap_or_default())?;
         refuse_if_exhausted(&budgets)?;
+        let follows = self.latest_run(team)?.map(|run| run.id);
         self.refuse_if_running(team)?;
         self.adopt(team, &verified)?;
         launched.reset = options.reset.then(|| self.reset_locked(team, actor, options.force)).transpose()?;
@@ -197,6 +198,7 @@ impl Federation {
                 prompt: brief.own_words,
             },
             tier: launched.tier,
+            follows,
             errand: options.chat || options.step.is_some(),
             prompt: launched.prompt.clone(),
             run_type: launched.run_type.name().into(),
@@ -206,6 +208,11 @@ impl Federation {
             actor,
         };
         Ok(Launched { run: Some(self.start_supervisor(&order)?), ..launched })
+    }
+
+    /// The options with which a recovery would launch the team again.
+    pub fn relaunch_options(&self, name: &str) -> Result<LaunchOptions> {
+        self.as_last_launched(&self.live_team(name)?)
     }
 
     /// Options that carry on as the team's last launch did. Its prompt is repeated only if that work was cut short.

@@ -23,7 +23,7 @@ pub use self::stop::Stopped;
 pub use self::streams::{RunEvent, Streams, Subscription};
 pub(crate) use self::supervise::SUPERVISE_COMMAND;
 use super::Federation;
-use crate::adapters::journal::{Actor, Ending, EventKind, Run, RunState};
+use crate::adapters::journal::{Ending, Run, RunState};
 use crate::adapters::lock::RunLock;
 use crate::adapters::process::{self, Family};
 use crate::error::{Error, Result};
@@ -50,12 +50,7 @@ impl Federation {
             // It may have ended in good order since we read it.
             if tables.run(run.id)?.is_some_and(|fresh| fresh.state.is_live()) {
                 tables.end_run(run.id, &Ending::new(RunState::Lost, RunOutcome::Crashed))?;
-                tables.record(
-                    team,
-                    EventKind::RunEnded,
-                    Actor::Controller,
-                    &format!("run {} lost its supervising process", run.id),
-                )?;
+                tables.record_end(team, run.id, &format!("run {} lost its supervising process", run.id))?;
             }
             Ok(tables.run(run.id)?.unwrap_or(run))
         })

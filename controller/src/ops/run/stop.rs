@@ -16,7 +16,7 @@ use crate::ops::Federation;
 const SUPERVISOR_PATIENCE: Duration = Duration::from_secs(15);
 
 /// What stopping did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Stopped {
     /// The team.

@@ -16,7 +16,7 @@ use crate::rules::outcome::RunOutcome;
 const POLL: Duration = Duration::from_millis(30);
 
 /// An event, and whose it is.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct RunEvent {
     /// The team.
@@ -56,6 +56,7 @@ pub struct Streams {
 /// The events of the attached runs, each run's from its start. As an iterator it waits, and ends when they all have.
 pub struct Subscription {
     streams: Streams,
+    bytes: u64,
     /// None once a run's end has been passed on.
     cursors: BTreeMap<i64, Option<Tail>>,
     ready: VecDeque<RunEvent>,
@@ -86,7 +87,12 @@ impl Streams {
 
     /// A new reader. Dropping it unsubscribes.
     pub fn subscribe(&self) -> Subscription {
-        Subscription { streams: self.clone(), cursors: BTreeMap::new(), ready: VecDeque::new() }
+        self.subscribe_to_last(u64::MAX)
+    }
+
+    /// The same, from about the last `bytes` of each run's events.
+    pub fn subscribe_to_last(&self, bytes: u64) -> Subscription {
+        Subscription { streams: self.clone(), bytes, cursors: BTreeMap::new(), ready: VecDeque::new() }
     }
 }
 
@@ -121,7 +127,7 @@ impl Subscription {
         let cursor = self
             .cursors
             .entry(run.id)
-            .or_insert_with(|| Some(Tail::from_start(federation.layout.run(run.id).events())));
+            .or_insert_with(|| Some(Tail::near_end(federation.layout.run(run.id).events(), self.bytes)));
         let Some(tail) = cursor else { return Ok(false) };
         // Asked first, so that the last read comes after the last write.
         let fresh = federation.refresh(&federation.team(&run.team)?, run.id)?;

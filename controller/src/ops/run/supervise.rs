@@ -34,6 +34,8 @@ pub(super) struct Order {
     pub choice: Choice,
     pub flags: super::launch::Flags,
     pub tier: Tier,
+    /// The team's latest run, as the launcher saw it.
+    pub follows: Option<i64>,
     /// The conversation to continue.
     pub resume: Option<String>,
     /// Whether it is asked for one step or one answer, and not to finish the work.
@@ -115,15 +117,18 @@ impl Federation {
                 tables.record(team, EventKind::Violation, Actor::Agent, &detail)?;
             }
             let ended = tables.run(run.id)?.map(|run| run.to_string()).unwrap_or_default();
-            tables.record(team, EventKind::RunEnded, Actor::Controller, &ended)
+            tables.record_end(team, run.id, &ended)
         })?;
-        files::touch(&self.layout.run_bell())?;
         conducted.map(drop)
     }
 
     fn enrol(&self, order: &Order) -> Result<Run> {
         self.journal.write(|tables| {
             let Order { team, choice, run_type, .. } = order;
+            // A launcher that is killed lets go of the team's lock before its run is in the journal.
+            if tables.latest_run(team)?.map(|run| run.id) != order.follows {
+                return Err(Error::refused(format!("team {} has been launched meanwhile", team.name)));
+            }
             let (runner, flags, agent) =
                 (&choice.runner, &serde_json::json!(order.flags).to_string(), order.agent.as_deref());
             let id = tables.add_run(team, &NewRun { run_type, runner, flags, agent, tier: order.tier.name() })?;
@@ -152,6 +157,17 @@ impl Federation {
                 found = tokio::task::spawn_blocking(move || federation.wait_for_slot(cap)) => *slot = Some(found.doing("wait for a slot")??),
             }
             self.verify_branch(&order.team)?;
+            // The whole queue would run into the same limit. The supervisor resumes its teams when that lifts.
+            if let Some(lifts) = self.limit_lifts(&order.choice.runner)?.filter(|time| *time > jiff::Timestamp::now())
+                && self.is_supervised()?
+            {
+                let detail = Some("it did not start, since its runner is at a usage limit".into());
+                return Ok(Ending {
+                    detail,
+                    resets_at: Some(lifts),
+                    ..Ending::new(RunState::Exited, RunOutcome::UsageLimit)
+                });
+            }
         }
         // The policy and the budgets may have changed while it waited.
         let federation = &queued.then(|| self.reload().ok()).flatten().unwrap_or_else(|| self.clone());

@@ -21,6 +21,7 @@ pub(super) struct Transcript {
     pub stdout: Tail,
     /// None for a plain command, whose stderr goes with its stdout, and whose text is its answer.
     pub stderr: Option<Tail>,
+    pub activity: super::activity::Activity,
     /// The end of what came as plain text.
     pub last_text: String,
 }

@@ -51,7 +51,7 @@ enum Detour {
 }
 
 /// What a state means to the core, which never interprets its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Phase {
@@ -124,7 +124,7 @@ impl Refusal {
         if self.needs_approval {
             let meanwhile = if self.legal.is_empty() { "none".into() } else { self.legal.join(", ") };
             return format!(
-                "the operator gives it with `metasquad approve`; legal next states until then: {meanwhile}"
+                "end your turn and wait for the operator, who gives it with `metasquad approve`; legal next states until then: {meanwhile}"
             );
         }
         if self.legal.is_empty() {
@@ -153,6 +153,11 @@ impl Lifecycle {
     /// What `position` means.
     pub fn phase(&self, position: &Position) -> Phase {
         self.current(position).map_or(Phase::NotStarted, |index| self.states[index].phase)
+    }
+
+    /// The place of `position` on the main path, from 1. It is 0 before the first state.
+    pub fn rank(&self, position: &Position) -> usize {
+        self.current(position).map_or(0, |_| self.origin(position) + 1)
     }
 
     /// Whether a team at `position` may pause.

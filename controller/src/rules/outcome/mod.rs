@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::lifecycle::Phase;
 
 /// How a run turned out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RunOutcome {

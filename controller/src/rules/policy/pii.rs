@@ -66,7 +66,7 @@ fn scrub_value(value: &mut Value) {
     }
 }
 
-fn scrub(text: &str) -> String {
+pub(crate) fn scrub(text: &str) -> String {
     let (mut text, [email, card, phone, tokens @ ..]) = (text.to_owned(), &COMPILED);
     for ((starts, rest), compiled) in TOKENS.iter().zip(tokens) {
         if starts.iter().any(|start| text.contains(start)) {

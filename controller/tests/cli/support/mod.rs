@@ -2,6 +2,7 @@
 
 mod files;
 mod outcome;
+mod served;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use files::*;
 pub use outcome::*;
 use serde_json::{Value, json};
+pub use served::*;
 
 pub struct Repo {
     home: tempfile::TempDir,
@@ -184,6 +186,22 @@ impl Repo {
         events.filter_map(|event| Some(format!("{} {}", event["kind"].as_str()?, event["to"].as_str()?))).collect()
     }
 
+    /// The details of the team's events of one kind.
+    pub fn events(&self, team: &str, kind: &str) -> Vec<String> {
+        let history = self.json(&format!("history {team}"));
+        let events = history["events"].as_array().unwrap().iter().filter(|event| event["kind"] == kind);
+        events.map(|event| event["detail"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// A team whose `deploying` needs approval.
+    pub fn gated(&self, name: &str) -> PathBuf {
+        let transitions =
+            json!({"building": ["deploying", "asking", "failed"], "asking": ["building"], "deploying": ["live"]});
+        let states = json!({"lifecycle": ["building", "asking", "deploying"], "terminal": ["live", "failed"],
+            "approval": ["deploying"], "waiting": ["asking"], "pauseable": true, "transitions": transitions});
+        self.onboard(name, &self.archetype("gated", json!({"states": states}), &[]))
+    }
+
     /// A third-party archetype beside the repository, with these `files` and no component.
     pub fn archetype(&self, name: &str, mut manifest: Value, files: &[(&str, &str)]) -> String {
         let folder = self.outside(name);
@@ -218,7 +236,7 @@ impl Drop for Repo {
 pub fn eventually(mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(120), "the condition never held");
+        assert!(started.elapsed() < Duration::from_secs(30), "the condition never held");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -1,0 +1,88 @@
+//! Hearing of changes in single folders, never in trees, so that the cost does not grow with a workspace's size.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use notify::{Config, Event, EventKindMask, PollWatcher, RecommendedWatcher, RecursiveMode, Watcher};
+
+use crate::error::{Context, Result};
+
+const POLL: Duration = Duration::from_secs(1);
+
+/// Folders, each watched on behalf of one key. Where the system refuses a watch, the folder is polled.
+pub struct Watches<K> {
+    native: Option<RecommendedWatcher>,
+    poller: PollWatcher,
+    owners: Arc<RwLock<HashMap<PathBuf, K>>>,
+    folders: HashMap<K, Vec<Folder>>,
+}
+
+struct Folder {
+    path: PathBuf,
+    /// A watch ends when its folder is replaced, and a new folder may get the old one's inode.
+    identity: Identity,
+    polled: bool,
+}
+
+type Identity = (u64, Option<std::time::SystemTime>);
+
+impl<K: Clone + Eq + Hash + Send + Sync + 'static> Watches<K> {
+    /// `hear` gets each changed path with its key, or None when changes may have been missed.
+    pub fn new(poll_only: bool, hear: impl Fn(Option<(&K, &Path)>) + Clone + Send + 'static) -> Result<Self> {
+        let owners = Arc::new(RwLock::new(HashMap::<PathBuf, K>::new()));
+        let known = Arc::clone(&owners);
+        let handler = move |event: notify::Result<Event>| {
+            // The poller's errors are files that went away as it read, and their removal is an event too.
+            let Ok(event) = event else { return };
+            if event.need_rescan() {
+                hear(None);
+            }
+            let owners = known.read().unwrap_or_else(PoisonError::into_inner);
+            for path in &event.paths {
+                path.ancestors()
+                    .take(2)
+                    .filter_map(|folder| owners.get(folder))
+                    .for_each(|key| hear(Some((key, path))));
+            }
+        };
+        let config = Config::default().with_event_kinds(EventKindMask::CORE).with_poll_interval(POLL);
+        Ok(Self {
+            native: (!poll_only).then(|| RecommendedWatcher::new(handler.clone(), config.clone()).ok()).flatten(),
+            poller: PollWatcher::new(handler, config).doing("watch for changes")?,
+            owners,
+            folders: HashMap::new(),
+        })
+    }
+
+    /// Watches for `key` exactly those of `wanted` that exist.
+    pub fn cover(&mut self, key: &K, wanted: impl IntoIterator<Item = PathBuf>) {
+        let identify = |path: PathBuf| path.metadata().ok().map(|found| (path, (found.ino(), found.created().ok())));
+        let mut wanted: HashMap<_, Identity> = wanted.into_iter().filter_map(identify).collect();
+        let mut kept = self.folders.remove(key).unwrap_or_default();
+        for gone in kept.extract_if(.., |folder| wanted.get(&folder.path) != Some(&folder.identity)) {
+            self.owners.write().unwrap_or_else(PoisonError::into_inner).remove(&gone.path);
+            // The watch on a deleted folder has ended by itself.
+            let _ = match self.native.as_mut().filter(|_| !gone.polled) {
+                Some(native) => native.unwatch(&gone.path),
+                None => self.poller.unwatch(&gone.path),
+            };
+        }
+        for folder in &kept {
+            wanted.remove(&folder.path);
+        }
+        for (path, identity) in wanted {
+            self.owners.write().unwrap_or_else(PoisonError::into_inner).insert(path.clone(), key.clone());
+            let polled =
+                self.native.as_mut().is_none_or(|native| native.watch(&path, RecursiveMode::NonRecursive).is_err());
+            // One that has just gone is tried again at the next call.
+            if !polled || self.poller.watch(&path, RecursiveMode::NonRecursive).is_ok() {
+                kept.push(Folder { path, identity, polled });
+            }
+        }
+        self.folders.extend((!kept.is_empty()).then(|| (key.clone(), kept)));
+    }
+}

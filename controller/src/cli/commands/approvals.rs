@@ -1,0 +1,80 @@
+//! `approvals`, `approve` and `reject`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::here;
+use super::recover::{describe_action, describe_step};
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::text::one_line;
+use crate::error::Result;
+use crate::ops::{Answered, Approval, Outcome};
+
+#[derive(Args)]
+pub struct Approve {
+    /// The team
+    name: String,
+    /// A state that it may enter once [default: the state or recovery that it waits for]
+    state: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Reject {
+    /// The team
+    name: String,
+    /// Why; a team that asked for a state is told
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+pub fn list(output: &Output) -> Result<()> {
+    let approvals = here()?.approvals()?;
+    let describe = |approval: &Approval| {
+        let steps: String =
+            approval.actions.iter().map(|action| format!("  -> {}\n", describe_action(action))).collect();
+        format!("{}: {}\n{steps}", approval.team, one_line(&approval.title))
+    };
+    output.result(&json!({"approvals": approvals}), || match approvals.iter().map(describe).collect::<String>() {
+        listed if listed.is_empty() => "Nothing waits for approval.".into(),
+        listed => listed + "\nAnswer with `metasquad approve NAME` or `metasquad reject NAME`.",
+    })
+}
+
+fn subject(answered: &Answered) -> String {
+    let team = &answered.approval.team;
+    answered
+        .approval
+        .state
+        .as_ref()
+        .map_or_else(|| format!("the recovery of {team}"), |state| format!("{state} for {team}"))
+}
+
+impl Approve {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let Self { name, state } = self;
+        super::refuse_in_own_run(&name)?;
+        if let Some(state) = state {
+            here()?.approve(&name, &state)?;
+            output.result(&json!({"name": name, "approved": state}), || format!("Approved {state} for {name}."))?;
+            return Ok(Exit::Done);
+        }
+        let answered = here()?.approve_request(&name, None)?;
+        output.result(&answered, || {
+            format!(
+                "Approved {}.\n{}",
+                subject(&answered),
+                answered.steps.iter().map(describe_step).collect::<String>()
+            )
+        })?;
+        Ok(Exit::done_if(answered.steps.iter().all(|step| step.outcome != Outcome::Failed)))
+    }
+}
+
+impl Reject {
+    pub fn run(self, output: &Output) -> Result<()> {
+        super::refuse_in_own_run(&self.name)?;
+        let answered = here()?.reject(&self.name, None, self.reason.as_deref())?;
+        output.result(&answered, || format!("Rejected {}.", subject(&answered)))
+    }
+}

@@ -1,0 +1,87 @@
+//! `serve`.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::output::Output;
+use crate::cli::text::{count, parse_duration};
+use crate::error::{Context, Result};
+use crate::ops::{Federation, SupervisorOptions};
+use crate::web::{Server, ServerOptions};
+
+/// How long a recovery that is under way gets to finish. The next supervisor takes up any that does not.
+const LAST_WORK: Duration = Duration::from_secs(2);
+
+#[derive(Args, Default)]
+pub struct Serve {
+    /// A loopback address, or only a port; 0 picks a free one [default: 127.0.0.1:7420, or else a free port]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    pub listen: Option<SocketAddr>,
+    /// Also answer to this name, for a tunnel or a TLS proxy; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub allow_host: Vec<String>,
+    /// Call a team stalled after this much idleness, such as 20m, whatever its archetype says
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub stall_after: Option<Duration>,
+    /// Poll for changes, as a network file system needs
+    #[arg(long)]
+    pub poll: bool,
+    /// Open the dashboard in a browser
+    #[arg(long)]
+    pub open: bool,
+}
+
+pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let port = text.trim_start_matches(':').parse().ok().map(|port| ([127, 0, 0, 1], port).into());
+    port.or_else(|| text.to_socket_addrs().ok()?.min())
+        .ok_or_else(|| "write an address and a port, such as 127.0.0.1:7420".into())
+}
+
+impl Serve {
+    /// Returns on Ctrl-C or TERM.
+    pub fn run(self, federation: &Federation, output: &Output) -> Result<()> {
+        crate::cli::log_to_stderr(tracing::Level::INFO);
+        let supervisor =
+            federation.supervisor(&SupervisorOptions { stall_after: self.stall_after, poll: self.poll })?;
+        let board = supervisor.board();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .doing("start a runtime")?;
+        let served = runtime.block_on(async {
+            let [interrupt, terminate] =
+                [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).doing("listen for signals"));
+            let (mut interrupt, mut terminate) = (interrupt?, terminate?);
+            let server =
+                Server::bind(board.clone(), &ServerOptions { listen: self.listen, allowed_hosts: self.allow_host })
+                    .await?;
+            let serve = async {
+                board.ready().await;
+                let url = server.url();
+                output.result(&json!({"url": url}), || url.clone())?;
+                output.note(&format!(
+                    "supervising {}; Ctrl-C ends this, and runs go on",
+                    count(board.overview().summary.total, "team")
+                ));
+                if let Some(Err(error)) = self.open.then(|| open::that_detached(&url)) {
+                    output.warning(&format!("cannot open a browser: {error}"));
+                }
+                server.run().await
+            };
+            tokio::select! {
+                Err(error) = supervisor.run() => Err(error),
+                served = serve => served,
+                _ = interrupt.recv() => Ok(()),
+                _ = terminate.recv() => Ok(()),
+            }
+        });
+        board.flush_telemetry();
+        runtime.shutdown_timeout(LAST_WORK);
+        served
+    }
+}

@@ -1,0 +1,252 @@
+//! The supervisor's current picture of the federation, for pages and programs to read and follow.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::sync::{broadcast, watch};
+
+use super::view::{self, TeamView};
+use crate::adapters::journal::{Event, UsageRow};
+use crate::error::{Error, Result};
+use crate::formats::registry::Team;
+use crate::ops::export::Exporter;
+use crate::ops::{Federation, MonitorOptions, Summary, TeamReport};
+use crate::rules::budget::{Budget, BudgetLevel};
+
+/// A reader that falls further behind is told so, and reads the whole board again.
+const BACKLOG: usize = 4096;
+
+/// Something on the board has changed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Change {
+    /// A team is new, or different, or has a new line in its history.
+    Team(Arc<TeamView>),
+    /// The team of this name is retired, or gone from the registry.
+    Removed(String),
+    /// Spending, settings or the supervisor's own problems.
+    Federation,
+}
+
+/// The whole board at one moment.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Overview {
+    /// By name.
+    pub teams: Vec<Arc<TeamView>>,
+    /// Their counts.
+    pub summary: Summary,
+    /// Every budget, the fullest first.
+    pub budgets: Vec<Budget>,
+    /// The known cost of all runs, those of retired teams too, in US dollars.
+    pub cost_usd: f64,
+    /// What the supervisor itself cannot do at present.
+    pub problems: Vec<String>,
+}
+
+/// A handle on the board. Clones share it.
+#[derive(Clone)]
+pub struct Board(Arc<Shared>);
+
+struct Shared {
+    state: RwLock<State>,
+    changes: broadcast::Sender<Change>,
+    ready: watch::Sender<bool>,
+    stall_after: Option<Duration>,
+    exporter: Exporter,
+}
+
+struct State {
+    federation: Federation,
+    teams: BTreeMap<String, Arc<TeamView>>,
+    /// Teams whose history has grown, though they may look the same.
+    eventful: BTreeSet<String>,
+    usage: Arc<Vec<UsageRow>>,
+    /// Each team's known cost, and whether there is more.
+    costs: HashMap<String, (f64, bool)>,
+    budgets: Vec<Budget>,
+    problems: BTreeMap<String, String>,
+}
+
+impl Board {
+    pub(super) fn new(federation: &Federation, stall_after: Option<Duration>) -> Self {
+        let state = State {
+            federation: federation.clone(),
+            teams: BTreeMap::new(),
+            eventful: BTreeSet::new(),
+            usage: Arc::default(),
+            costs: HashMap::new(),
+            budgets: Vec::new(),
+            problems: BTreeMap::new(),
+        };
+        let (changes, ready) = (broadcast::Sender::new(BACKLOG), watch::Sender::new(false));
+        Self(Arc::new(Shared { state: RwLock::new(state), changes, ready, stall_after, exporter: Exporter::default() }))
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.0.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, State> {
+        self.0.state.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn announce(&self, change: Change) {
+        // Having no readers is no failure.
+        let _ = self.0.changes.send(change);
+    }
+
+    /// The federation, with the settings that are in force.
+    pub fn federation(&self) -> Federation {
+        self.read().federation.clone()
+    }
+
+    /// Returns once every team has had its first check.
+    pub async fn ready(&self) {
+        // The sender is our own, so it cannot be gone.
+        let _ = self.0.ready.subscribe().wait_for(|ready| *ready).await;
+    }
+
+    /// Every change from now on.
+    pub fn subscribe(&self) -> broadcast::Receiver<Change> {
+        self.0.changes.subscribe()
+    }
+
+    /// Everything. It reads no file.
+    pub fn overview(&self) -> Overview {
+        let state = self.read();
+        Overview {
+            teams: state.teams.values().cloned().collect(),
+            summary: Summary::of(state.teams.values().map(|view| &view.report)),
+            budgets: state.budgets.clone(),
+            cost_usd: state.costs.values().fold(0.0, |sum, (known, _)| sum + known),
+            problems: state.problems.values().collect::<BTreeSet<_>>().into_iter().cloned().collect(),
+        }
+    }
+
+    /// The team of this name, in any letter case.
+    pub fn team(&self, name: &str) -> Result<Arc<TeamView>> {
+        let teams = &self.read().teams;
+        let found = teams.get(name).or_else(|| teams.values().find(|view| view.report.name.eq_ignore_ascii_case(name)));
+        found.cloned().ok_or_else(|| Error::not_found(format!("there is no live team {name:?}")))
+    }
+
+    /// The options with which the supervisor checks this team.
+    pub fn monitor_options(&self, name: &str) -> MonitorOptions {
+        MonitorOptions { names: vec![name.to_owned()], stall_after: self.0.stall_after, ..MonitorOptions::default() }
+    }
+
+    /// The current metrics, in Prometheus's text format.
+    pub fn metrics(&self) -> Result<String> {
+        self.0.exporter.prometheus(&self.federation(), self)
+    }
+
+    /// Sends what telemetry is waiting, within a few seconds.
+    pub fn flush_telemetry(&self) {
+        self.0.exporter.flush();
+    }
+
+    /// A way back to the board that does not keep it alive.
+    pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + Sync + use<> {
+        let weak = Arc::downgrade(&self.0);
+        move || weak.upgrade().map(Self)
+    }
+
+    pub(crate) fn usage(&self) -> Arc<Vec<UsageRow>> {
+        Arc::clone(&self.read().usage)
+    }
+
+    pub(super) fn exporter(&self) -> &Exporter {
+        &self.0.exporter
+    }
+
+    pub(super) fn noteworthy_budgets(&self, team: &str) -> Vec<Budget> {
+        let applies = |budget: &&Budget| {
+            budget.is_noteworthy() && budget.team.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(team))
+        };
+        self.read().budgets.iter().filter(applies).cloned().collect()
+    }
+
+    pub(super) fn set_ready(&self) {
+        self.0.ready.send_replace(true);
+    }
+
+    pub(super) fn set_federation(&self, federation: &Federation) {
+        self.write().federation = federation.clone();
+        self.announce(Change::Federation);
+    }
+
+    pub(super) fn note_events(&self, events: &[Event]) {
+        self.write().eventful.extend(events.iter().map(|event| event.team.clone()));
+    }
+
+    pub(super) fn put(&self, federation: &Federation, team: Option<&Team>, report: TeamReport) {
+        let archetype = team.and_then(|team| federation.catalog.of_team(team).ok().flatten());
+        let columns = archetype.as_ref().map_or(&[][..], |own| &own.package.manifest.monitoring.columns);
+        let mut state = self.write();
+        let cost = state.costs.get(&report.name);
+        let view = Arc::new(TeamView {
+            attention: view::attention(&report),
+            cost_usd: cost.map(|(known, _)| *known),
+            has_unknown_cost: cost.is_some_and(|(_, unknown)| *unknown),
+            columns: view::cells(columns, &report.custom),
+            report,
+        });
+        let eventful = state.eventful.remove(&view.report.name);
+        let earlier = state.teams.insert(view.report.name.clone(), Arc::clone(&view));
+        drop(state);
+        if eventful || earlier.is_none_or(|earlier| serde_json::to_vec(&earlier).ok() != serde_json::to_vec(&view).ok())
+        {
+            self.announce(Change::Team(view));
+        }
+    }
+
+    pub(super) fn remove(&self, name: &str) {
+        self.write().eventful.remove(name);
+        if self.write().teams.remove(name).is_some() {
+            self.announce(Change::Removed(name.to_owned()));
+        }
+    }
+
+    /// Returns the teams that this changes.
+    pub(super) fn set_spending(&self, usage: Vec<UsageRow>, budgets: Vec<Budget>) -> Vec<String> {
+        let mut costs = HashMap::<_, (f64, bool)>::new();
+        for row in &usage {
+            let (known, unknown) = costs.entry(row.team.clone()).or_default();
+            (*known, *unknown) = (*known + row.usage.cost_usd.unwrap_or(0.0), *unknown || row.usage.cost_usd.is_none());
+        }
+        let mut state = self.write();
+        let spent = |budgets: &[Budget]| -> BTreeSet<_> {
+            budgets.iter().filter(|budget| budget.level == BudgetLevel::Exhausted).map(Budget::scope).collect()
+        };
+        let all = spent(&budgets) != spent(&state.budgets);
+        let changed =
+            state.teams.keys().filter(|name| all || costs.get(*name) != state.costs.get(*name)).cloned().collect();
+        let differs = costs != state.costs || budgets != state.budgets;
+        (state.usage, state.costs, state.budgets) = (Arc::new(usage), costs, budgets);
+        if differs {
+            self.announce(Change::Federation);
+        }
+        changed
+    }
+
+    /// Shows `problem` under `key`, or with None takes that one away.
+    pub(crate) fn set_problem(&self, key: &str, problem: Option<Error>) {
+        let problem = problem.map(|error| error.with_its_hint());
+        if self.read().problems.get(key) == problem.as_ref() {
+            return;
+        }
+        let mut state = self.write();
+        state.problems.remove(key);
+        if let Some(problem) = problem {
+            if !state.problems.values().any(|known| *known == problem) {
+                tracing::warn!("{}", problem.escape_debug());
+            }
+            state.problems.insert(key.to_owned(), problem);
+        }
+        self.announce(Change::Federation);
+    }
+}

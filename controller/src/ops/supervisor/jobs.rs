@@ -1,0 +1,297 @@
+//! What the supervisor does for each kind of subject.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::schedule::Urgency;
+use super::{Board, SupervisorOptions};
+use crate::adapters::files::{self, Stamp};
+use crate::adapters::lock::Lock;
+use crate::adapters::watch::Watches;
+use crate::adapters::workspace::paths;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::formats::registry::Team;
+use crate::formats::{config, manifest};
+use crate::ops::conflicts::Survey;
+use crate::ops::{Federation, TeamReport};
+
+/// A run's output and CPU use ring no bell, and neither does the death of its supervising process.
+const WHILE_RUNNING: Duration = Duration::from_secs(10);
+const AFTER_ERROR: Duration = Duration::from_secs(10);
+/// Usage changes with every answer of every model.
+const SPENDING_PACE: Duration = Duration::from_secs(1);
+const EXPORT_PACE: Duration = Duration::from_millis(200);
+const EVENTS_AT_ONCE: u32 = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    /// The settings, the archetypes and the registry.
+    Federation,
+    /// What other processes have journalled.
+    Journal,
+    Spending,
+    Telemetry,
+    /// The notifications for one target.
+    Delivery(String),
+    Check(String),
+    Tend(String),
+}
+
+impl Subject {
+    pub fn lane(&self) -> usize {
+        match self {
+            Self::Check(_) => 0,
+            Self::Tend(_) => 1,
+            _ => 2,
+        }
+    }
+}
+
+/// What to look at next, and after how long.
+type FollowUps = Vec<(Subject, Duration, Urgency)>;
+
+fn now(subject: Subject) -> (Subject, Duration, Urgency) {
+    (subject, Duration::ZERO, Urgency::Change)
+}
+
+fn after(delay: Duration, subject: Subject) -> (Subject, Duration, Urgency) {
+    (subject, delay, Urgency::Timer)
+}
+
+fn until(time: Timestamp) -> Duration {
+    time.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Jobs {
+    pub board: Board,
+    options: SupervisorOptions,
+    watches: Mutex<Watches<Subject>>,
+    /// Other teams' branches are read once in a sweep, and not in each check.
+    survey: Mutex<(Instant, Arc<Survey>)>,
+    sources: Mutex<Sources>,
+    /// The last event that has led to a check, and the teams that were running then.
+    heard: Mutex<(i64, HashSet<String>)>,
+    counted_at: Mutex<Option<Instant>>,
+    _lock: Lock,
+}
+
+/// What the federation was last built from.
+#[derive(Default)]
+struct Sources {
+    stamps: Vec<(Stamp, PathBuf)>,
+    /// Each team's entry, as text.
+    entries: HashMap<String, String>,
+}
+
+impl Jobs {
+    pub fn new(
+        federation: &Federation,
+        options: &SupervisorOptions,
+        lock: Lock,
+        changes: UnboundedSender<Subject>,
+    ) -> Result<Self> {
+        for folder in [federation.layout.bells(), federation.layout.installed_archetypes()] {
+            std::fs::create_dir_all(&folder).at("create", folder)?;
+        }
+        let (root, spending) = (federation.root().to_owned(), federation.layout.spending_bell());
+        let hear = move |change: Option<(&Subject, &Path)>| {
+            let is_users_own = |path: &Path| {
+                path.parent() == Some(&root) && !path.ends_with(config::FILE) && !path.ends_with(".squad")
+            };
+            let subjects = match change {
+                Some((_, path)) if is_users_own(path) => Vec::new(),
+                Some((_, path)) if path == spending => vec![Subject::Spending],
+                Some((subject, _)) => vec![subject.clone()],
+                None => vec![Subject::Federation, Subject::Journal, Subject::Spending],
+            };
+            // Nobody listens once the supervisor has ended.
+            subjects.into_iter().for_each(|subject| drop(changes.send(subject)));
+        };
+        let last_event = federation.journal.write(|tables| federation.begin_notifying(tables))?;
+        Ok(Self {
+            board: Board::new(federation, options.stall_after),
+            options: options.clone(),
+            watches: Mutex::new(Watches::new(options.poll, hear)?),
+            survey: Mutex::new((Instant::now(), Arc::new(Survey::new(federation)))),
+            sources: Mutex::default(),
+            heard: Mutex::new((last_event, HashSet::new())),
+            counted_at: Mutex::default(),
+            _lock: lock,
+        })
+    }
+
+    /// A failure is shown on the board until the job works again, and holds up no other.
+    pub fn reconcile(&self, subject: &Subject) -> FollowUps {
+        let federation = &self.board.federation();
+        let job = || match subject {
+            Subject::Federation => self.take_stock(federation),
+            Subject::Journal => self.read_journal(federation),
+            Subject::Spending => self.count_spending(federation),
+            Subject::Telemetry => {
+                let more = self.board.exporter().follow(federation, &self.board)?;
+                Ok(more.then(|| after(EXPORT_PACE, Subject::Telemetry)).into_iter().collect())
+            }
+            Subject::Delivery(target) => {
+                let next = federation.deliver(target, &self.board)?;
+                Ok(next.map(|time| after(until(time), subject.clone())).into_iter().collect())
+            }
+            Subject::Check(name) => self.check(federation, name),
+            Subject::Tend(name) => {
+                // Whatever it does is journalled, which leads to the next check.
+                let busy = federation.tend(name, self.options.stall_after)?;
+                Ok(busy.map(|delay| after(delay, subject.clone())).into_iter().collect())
+            }
+        };
+        let done = catch_unwind(AssertUnwindSafe(job))
+            .unwrap_or_else(|_| Err(Error::failed("a bug in metasquad ended a job")));
+        let about = |error: &Error| match subject {
+            Subject::Tend(name) => error.clone().about(name),
+            _ => error.clone(),
+        };
+        self.board.set_problem(&format!("{subject:?}"), done.as_ref().err().map(about));
+        done.unwrap_or_else(|_| vec![after(AFTER_ERROR, subject.clone())])
+    }
+
+    fn take_stock(&self, current: &Federation) -> Result<FollowUps> {
+        let mut sources = locked(&self.sources);
+        let source_files = current.source_files();
+        let folders = source_files.iter().filter_map(|file| file.parent().map(Path::to_owned));
+        let always = [current.root().join(".squad"), current.layout.installed_archetypes()];
+        locked(&self.watches).cover(&Subject::Federation, folders.chain(always));
+        locked(&self.watches).cover(&Subject::Journal, [current.layout.bells()]);
+
+        let stamps: Vec<_> = source_files.into_iter().map(|file| (files::stamp(&file), file)).collect();
+        let (mut federation, mut next) = (current.clone(), vec![now(Subject::Journal)]);
+        if stamps != sources.stamps {
+            let reloaded = current.reload();
+            let kept =
+                |error: &Error| Error::invalid(format!("{}. The earlier settings still apply", error.with_its_hint()));
+            self.board.set_problem("settings", reloaded.as_ref().err().map(kept));
+            sources.stamps = stamps;
+            if let Ok(fresh) = reloaded {
+                federation = fresh;
+                self.board.set_federation(&federation);
+                *locked(&self.survey) = (Instant::now(), Arc::new(Survey::new(&federation)));
+                sources.entries.values_mut().for_each(String::clear);
+                // A new manifest may name other files.
+                next.push(now(Subject::Federation));
+            }
+        }
+        let (unfinished, roster) = (federation.unfinished_onboardings()?, federation.roster()?);
+        let entry = |team: &Team| (team.name.to_string(), serde_json::json!(team).to_string());
+        let entries: HashMap<_, _> =
+            (unfinished.iter().map(|plan| (plan.team.name.to_string(), "provisioning".into())))
+                .chain(roster.broken.iter().map(|broken| (broken.name.clone(), broken.error.to_string())))
+                .chain(roster.live().map(entry))
+                .collect();
+        let changed = entries
+            .keys()
+            .chain(sources.entries.keys())
+            .filter(|name| entries.get(*name) != sources.entries.get(*name));
+        next.extend(changed.map(|name| after(Duration::ZERO, Subject::Check(name.clone()))));
+        // So that the first checks know the costs and the budgets.
+        next.extend(self.count_spending(&federation)?);
+        sources.entries = entries;
+        next.push(after(federation.config.supervisor.sweep(), Subject::Federation));
+        Ok(next)
+    }
+
+    fn read_journal(&self, federation: &Federation) -> Result<FollowUps> {
+        let mut heard = locked(&self.heard);
+        let (events, running) = federation
+            .journal
+            .read(|tables| Ok((tables.events_after(heard.0, EVENTS_AT_ONCE)?, tables.running_teams()?)))?;
+        let running = HashSet::from_iter(running);
+        let told = events.iter().map(|event| &event.team);
+        let teams: BTreeSet<_> = told.chain(running.symmetric_difference(&heard.1)).cloned().collect();
+        for event in events.iter().filter(|event| event.actor == "recovery") {
+            tracing::info!("{}: {}", event.team, event.detail.escape_debug());
+        }
+        self.board.note_events(&events);
+        *heard = (events.last().map_or(heard.0, |event| event.id), running);
+        let mut next: FollowUps = teams.into_iter().map(Subject::Check).map(now).collect();
+        next.extend((events.len() == EVENTS_AT_ONCE as usize).then(|| now(Subject::Journal)));
+        next.extend(federation.queue_notices()?.into_iter().map(Subject::Delivery).map(now));
+        next.push(after(EXPORT_PACE, Subject::Telemetry));
+        Ok(next)
+    }
+
+    fn count_spending(&self, federation: &Federation) -> Result<FollowUps> {
+        let mut counted_at = locked(&self.counted_at);
+        if let Some(rest) = counted_at.and_then(|last| SPENDING_PACE.checked_sub(last.elapsed())) {
+            return Ok(vec![after(rest, Subject::Spending)]);
+        }
+        *counted_at = Some(Instant::now());
+        let changed = self.board.set_spending(federation.spending_by_agent()?, federation.budgets()?);
+        Ok(changed.into_iter().map(|name| after(Duration::ZERO, Subject::Check(name))).collect())
+    }
+
+    fn check(&self, federation: &Federation, name: &str) -> Result<FollowUps> {
+        let (subject, sweep) = (Subject::Check(name.to_owned()), federation.config.supervisor.sweep());
+        let team = federation.live_team(name).ok();
+        let folders = team.iter().flat_map(|team| paths::WATCHED.map(|folder| team.location.join(folder)));
+        locked(&self.watches).cover(&subject, folders);
+        let survey = {
+            let mut shared = locked(&self.survey);
+            if shared.0.elapsed() > sweep {
+                *shared = (Instant::now(), Arc::new(Survey::new(federation)));
+            }
+            shared.1.with_fresh_branches()
+        };
+        let options = self.board.monitor_options(name);
+        let report = match federation.monitor_with(&options, survey, self.board.noteworthy_budgets(name)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Refused) && team.is_none() => None,
+            checked => checked?.teams.into_iter().find(|report| report.name == name),
+        };
+        let Some(report) = report else {
+            self.board.remove(name);
+            return Ok(Vec::new());
+        };
+        let mut next = vec![after(if report.running { sweep.min(WHILE_RUNNING) } else { sweep }, subject.clone())];
+        let tending = team.as_ref().map(|team| federation.next_tending(team, &report)).transpose();
+        let stalls = team.as_ref().and_then(|team| self.time_to_stall(federation, team, &report));
+        next.extend(stalls.map(|delay| after(delay, subject)));
+        self.board.put(federation, team.as_ref(), report);
+        next.extend(tending?.flatten().map(|time| after(until(time), Subject::Tend(name.to_owned()))));
+        Ok(next)
+    }
+
+    /// Only a hint for the timer. The component decides, and the sweep covers its other thresholds.
+    fn time_to_stall(&self, federation: &Federation, team: &Team, report: &TeamReport) -> Option<Duration> {
+        let own = || {
+            Duration::try_from_secs_f64(federation.component_settings(team).0.get("idleMinutes")?.as_f64()? * 60.0).ok()
+        };
+        let idle = Duration::try_from(Timestamp::now().duration_since(report.last_activity?)).ok()?;
+        // Components count in milliseconds, and the limit must be passed.
+        self.options.stall_after.or_else(own)?.saturating_add(Duration::from_millis(20)).checked_sub(idle)
+    }
+}
+
+impl Federation {
+    /// The files whose change calls for a reload: the config, each installation's record, and linked archetypes' own.
+    fn source_files(&self) -> BTreeSet<PathBuf> {
+        let mut found = BTreeSet::from([self.root().join(config::FILE)]);
+        found.extend(self.catalog.shelf.iter().flat_map(crate::adapters::package::Shelf::records));
+        let roster = self.roster().ok();
+        let teams = roster.iter().flat_map(|roster| roster.live());
+        for (folder, team) in teams.filter_map(|team| Some((team.metadata.archetype_path.as_ref()?, team))) {
+            if found.insert(folder.join(manifest::FILE)) {
+                found.insert(folder.join(crate::adapters::package::DEFAULT_COMPONENT));
+                let archetype = self.catalog.of_team(team).ok().flatten();
+                let components = archetype.iter().flat_map(|own| own.package.component_paths()).flatten().flatten();
+                found.extend(components.map(|path| folder.join(path)));
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,135 @@
+//! Turning journalled events into notifications, and delivering each until it is taken.
+
+use std::process::Command;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Board;
+use crate::adapters::journal::{Actor, Event, EventKind, Notice, Tables};
+use crate::adapters::{files, process, webhook};
+use crate::error::{Error, Result};
+use crate::formats::notification::{Notification, Occasion, Target};
+use crate::formats::value::{from_environment, shorten};
+use crate::ops::Federation;
+use crate::rules::lifecycle::Phase;
+
+const MARK: &str = "notified";
+const EVENTS_AT_ONCE: u32 = 1000;
+/// With pauses that double from a second to the longest, this comes to about a day.
+const MOST_ATTEMPTS: u32 = 150;
+const LONGEST_PAUSE: u64 = 600;
+const COMMAND_PATIENCE: Duration = Duration::from_secs(30);
+
+/// It holds no secret, and stays the same when other targets come and go.
+fn key(target: &Target) -> String {
+    files::digest([&target.webhook, &target.command].map(|text| text.as_deref().unwrap_or_default()))
+}
+
+impl Federation {
+    /// What happened before the first supervisor is no news. Returns the last event.
+    pub(super) fn begin_notifying(&self, tables: &Tables<'_>) -> Result<i64> {
+        let last = tables.last_event()?;
+        if tables.mark(MARK)?.is_none() {
+            tables.set_mark(MARK, last)?;
+        }
+        Ok(last)
+    }
+
+    /// Returns the targets for which anything waits.
+    pub(super) fn queue_notices(&self) -> Result<Vec<String>> {
+        loop {
+            let events =
+                self.journal.read(|tables| tables.events_after(tables.mark(MARK)?.unwrap_or(0), EVENTS_AT_ONCE))?;
+            let Some(last) = events.last() else { return self.journal.read(|tables| tables.notice_targets()) };
+            let news = events.iter().filter(|_| !self.config.notifications.is_empty());
+            let news = news
+                .map(|event| Ok(self.notification(event)?.map(|body| (event.id, body))))
+                .collect::<Result<Vec<_>>>()?;
+            self.journal.write(|tables| {
+                for (event, body) in news.into_iter().flatten() {
+                    let wants = |target: &&Target| target.on.as_ref().is_none_or(|wanted| wanted.contains(&body.event));
+                    for target in self.config.notifications.iter().filter(wants) {
+                        tables.save_notice(&Notice {
+                            target: key(target),
+                            event,
+                            body: body.clone(),
+                            attempts: 0,
+                            due: body.at,
+                        })?;
+                    }
+                }
+                tables.set_mark(MARK, last.id)
+            })?;
+        }
+    }
+
+    fn notification(&self, event: &Event) -> Result<Option<Notification>> {
+        let occasion = match (event.kind.as_str(), self.phase_entered(event)?) {
+            ("needs-approval", _) => Occasion::NeedsApproval,
+            ("escalated", _) => Occasion::Escalated,
+            ("budget", _) => Occasion::Budget,
+            (_, Some(Phase::Succeeded)) => Occasion::Done,
+            (_, Some(Phase::Failed)) => Occasion::Failed,
+            _ => return Ok(None),
+        };
+        let message = event.to.iter().chain([&event.detail]).filter(|part| !part.is_empty());
+        Ok(Some(Notification {
+            id: format!("{}-{}", event.at.as_millisecond(), event.id),
+            event: occasion,
+            federation: self.name(),
+            team: event.team.clone(),
+            message: shorten(&message.cloned().collect::<Vec<_>>().join(": "), 2000),
+            at: event.at,
+        }))
+    }
+
+    /// The phase of the state that a transition led to.
+    pub(crate) fn phase_entered(&self, event: &Event) -> Result<Option<Phase>> {
+        let Some(state) = event.to.as_ref().filter(|_| event.kind == "transition") else { return Ok(None) };
+        Ok(self.lifecycle_of(&event.team)?.and_then(|lifecycle| Some(lifecycle.state(state)?.phase)))
+    }
+
+    /// Tries one notice for the target, if one is due. Returns when to come back.
+    pub(super) fn deliver(&self, target: &str, board: &Board) -> Result<Option<Timestamp>> {
+        let Some(mut notice) = self.journal.read(|tables| tables.next_notice(target))? else { return Ok(None) };
+        if notice.due > Timestamp::now() {
+            return Ok(Some(notice.due));
+        }
+        // A target that has left the settings wants nothing more.
+        let found = self.config.notifications.iter().enumerate().find(|(_, each)| key(each) == target);
+        let send = |(index, each)| {
+            self.send_notice(each, &notice.body).err().map(|error| error.about(format!("notifications[{index}]")))
+        };
+        let failure = found.and_then(send);
+        board.set_problem(target, failure.clone());
+        notice.due = Timestamp::now() + Duration::from_secs(2u64.saturating_pow(notice.attempts).min(LONGEST_PAUSE));
+        notice.attempts += 1;
+        let team = self.team(&notice.body.team);
+        self.journal.write(|tables| match (&failure, team) {
+            (Some(_), _) if notice.attempts < MOST_ATTEMPTS => tables.save_notice(&notice),
+            (Some(error), Ok(team)) => {
+                let detail = format!("{}: {error}", notice.body.event.name());
+                tables
+                    .record(&team, EventKind::Undelivered, Actor::Controller, &detail)
+                    .and_then(|()| tables.drop_notice(&notice))
+            }
+            _ => tables.drop_notice(&notice),
+        })?;
+        Ok(Some(Timestamp::now()))
+    }
+
+    fn send_notice(&self, target: &Target, note: &Notification) -> Result<()> {
+        let body = note.body(target.format).to_string();
+        if let Some(url) = &target.webhook {
+            let secret = target.secret.as_deref().map(from_environment).transpose()?;
+            return webhook::post(&from_environment(url)?, secret.as_deref(), note, body);
+        }
+        let mut command = Command::new("sh");
+        command.arg("-c").args(&target.command).current_dir(self.root());
+        command.env("METASQUAD_EVENT", note.event.name()).env("METASQUAD_NOTICE_TEAM", &note.team);
+        command.env("METASQUAD_MESSAGE", format!("{}: {}", note.headline(), note.message.replace('\0', " ")));
+        let ran = process::filter(&mut command, (body + "\n").as_bytes(), COMMAND_PATIENCE)?;
+        if ran.exit_code == 0 { Ok(()) } else { Err(Error::failed(format!("the command failed: {}", ran.complaint()))) }
+    }
+}

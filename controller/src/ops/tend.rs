@@ -1,0 +1,206 @@
+//! Recovering one team unattended, within the operator's policy.
+//!
+//! Each decision is journalled before it is acted on, so a supervisor that is killed leaves a plan to finish.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Federation, MonitorOptions, Outcome, RecoveryStep, TeamReport, approval};
+use crate::adapters::journal::{Actor, EventKind, RunState, Tables};
+use crate::adapters::lock::Lock;
+use crate::error::{Error, Result};
+use crate::formats::registry::{Team, TeamStatus};
+use crate::rules::finding::{Action, ActionKind, Issue, category, code};
+use crate::rules::lifecycle::Phase;
+use crate::rules::outcome::RunOutcome;
+use crate::rules::recovery::{Case, Decision, Hold, Situation};
+
+/// How soon to come back to a team that another command is changing.
+const BUSY_RETRY: Duration = Duration::from_millis(500);
+
+/// What a check calls for.
+struct Intent {
+    case: Case,
+    escalations: Vec<String>,
+    decision: Decision,
+    cause: String,
+}
+
+fn relaunch(reason: &str) -> Vec<Action> {
+    vec![Action { kind: ActionKind::Relaunch { step: None }, reason: reason.into() }]
+}
+
+impl Federation {
+    /// When the team next needs [`Federation::tend`], if nothing changes. This takes no lock and writes nothing.
+    pub(super) fn next_tending(&self, team: &Team, report: &TeamReport) -> Result<Option<Timestamp>> {
+        let Intent { case, escalations, decision, .. } = self.intent(team, report)?;
+        let settled = escalations.is_empty() && (case == report.case || (case.is_blank() && report.case.is_blank()));
+        Ok(match decision {
+            Decision::Nothing if settled => None,
+            Decision::Wait(time) if settled => Some(time),
+            _ => Some(Timestamp::now()),
+        })
+    }
+
+    /// Checks the team again under its lock, and takes one step. Returns when to come back, if the team was busy.
+    pub(super) fn tend(&self, name: &str, stall_after: Option<Duration>) -> Result<Option<Duration>> {
+        let Some(team) = self.roster()?.find(name).cloned() else { return Ok(None) };
+        let Some(_lock) = Lock::attempt(&self.layout.team_lock(&team.name))? else { return Ok(Some(BUSY_RETRY)) };
+        let Ok(team) = self.live_team(name) else { return Ok(None) };
+        self.refuse_foreign_location(&team)?;
+        let report = self.check_afresh(&team, stall_after)?;
+        let Intent { mut case, mut escalations, decision, cause } = self.intent(&team, &report)?;
+        match &decision {
+            Decision::Escalate(message) => escalations.push(message.clone()),
+            Decision::GiveUp => escalations.extend(case.gave_up.clone()),
+            _ => {}
+        }
+        let known = self.journal.write(|tables| {
+            let Some(mut record) = tables.team(&team)? else { return Ok(false) };
+            if let Decision::TakeTurn(earliest) = decision {
+                case.turn = Some(self.take_turn(tables, &report, earliest)?);
+                if report.case.turn.is_none() {
+                    let parked = format!("parked until {earliest:.0}, for a usage limit");
+                    tables.record(&team, EventKind::Recovery, Actor::Recovery, &parked)?;
+                }
+            }
+            record.case = case.clone();
+            tables.save_team(&team, &record)?;
+            if decision == Decision::Ask {
+                approval::announce(tables, &team, &record)?;
+            }
+            escalations
+                .iter()
+                .try_for_each(|message| tables.record(&team, EventKind::Escalated, Actor::Recovery, message))?;
+            Ok(true)
+        })?;
+        match decision {
+            _ if !known => {}
+            Decision::Warn => self.warn(&team, &report, &cause)?,
+            Decision::Perform | Decision::GiveUp => drop(self.carry_out_plan(&team, &mut case)?),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    pub(super) fn check_afresh(&self, team: &Team, stall_after: Option<Duration>) -> Result<TeamReport> {
+        let options = MonitorOptions { names: vec![team.name.to_string()], stall_after, ..MonitorOptions::default() };
+        self.monitor(&options)?.teams.pop().ok_or_else(|| Error::not_found(format!("team {} is gone", team.name)))
+    }
+
+    fn intent(&self, team: &Team, report: &TeamReport) -> Result<Intent> {
+        let mut case = report.case.clone();
+        case.catch_up(report.last_run, report.rank);
+        let escalations = report.escalations().filter(|message| case.tell(message)).map(str::to_owned).collect();
+        let found = self.situation(team, report, &mut case)?;
+        Ok(Intent { decision: case.decide(&found, &self.config.supervisor), case, escalations, cause: found.cause })
+    }
+
+    fn situation(&self, team: &Team, report: &TeamReport, case: &mut Case) -> Result<Situation> {
+        let (state, outcome) = report.run.as_ref().map(|run| (run.state, run.outcome)).unzip();
+        let (live, outcome) = (state.is_some_and(RunState::is_live), outcome.flatten());
+        let has = |code: &str| report.issues.iter().any(|issue| issue.code == code);
+        let asks_for_state = report.supervision.approval.as_ref().is_some_and(|approval| approval.state.is_some());
+        let closed = report.status != TeamStatus::Active || report.phase.is_terminal() || asks_for_state;
+        let is_cause = |issue: &&Issue| ![category::APPROVAL, category::ESCALATED].contains(&issue.category.as_str());
+        let mut found = Situation {
+            now: Timestamp::now(),
+            live,
+            hold: (state == Some(RunState::Stopped)).then_some(Hold::Stopped),
+            proposed: report
+                .actions
+                .iter()
+                .filter(|action| !matches!(action.kind, ActionKind::Escalate { .. }))
+                .cloned()
+                .collect(),
+            rank: report.rank,
+            cause: report
+                .issues
+                .iter()
+                .find(is_cause)
+                .map_or_else(|| "It has work left".into(), |issue| issue.title.clone()),
+            at_limit: outcome == Some(RunOutcome::UsageLimit),
+            limit_lifts: None,
+            overrun: has(code::OVERRUN),
+        };
+        case.wake &= live || (state.is_some() && !closed && self.has_pending_directive(team));
+        let wakes = case.wake && !live;
+        let never_launched = state.is_none() && report.phase == Phase::NotStarted;
+        if found.overrun {
+            found.hold = None;
+        } else if closed || (report.phase == Phase::Waiting && !wakes) || (never_launched && case.plan.is_empty()) {
+            found.hold = Some(Hold::Resting);
+        } else if has(code::BUDGET_SPENT) {
+            found.proposed.clear();
+        } else if found.at_limit {
+            found.proposed = relaunch("the usage limit has lifted");
+        } else if wakes {
+            (found.hold, found.proposed) = (None, relaunch("the operator has answered"));
+        } else if outcome == Some(RunOutcome::Budget) {
+            (found.hold, found.proposed) = (None, relaunch("its budget has room again"));
+        }
+        if let Some(run) = report.run.as_ref().filter(|_| !found.proposed.is_empty() || !case.plan.is_empty()) {
+            found.limit_lifts = self.limit_lifts(&run.runner)?;
+        }
+        Ok(found)
+    }
+
+    fn has_pending_directive(&self, team: &Team) -> bool {
+        self.signals(team.name.as_str(), true).is_ok_and(|pending| !pending.inbox.is_empty())
+    }
+
+    pub(super) fn limit_lifts(&self, runner: &str) -> Result<Option<Timestamp>> {
+        self.journal.read(|tables| tables.limit_lifts(runner, self.config.supervisor.unknown_limit()))
+    }
+
+    fn take_turn(&self, tables: &Tables<'_>, report: &TeamReport, earliest: Timestamp) -> Result<Timestamp> {
+        let mark = format!("turn on {}", report.run.as_ref().map_or("", |run| &run.runner));
+        let last = tables.mark(&mark)?.and_then(|turn| Timestamp::from_millisecond(turn).ok());
+        let turn = last.map_or(earliest, |last| earliest.max(last + self.config.supervisor.resume_spacing()));
+        tables.set_mark(&mark, turn.as_millisecond()).map(|()| turn)
+    }
+
+    fn warn(&self, team: &Team, report: &TeamReport, cause: &str) -> Result<()> {
+        let (run, seconds) = (report.last_run.unwrap_or_default(), self.config.supervisor.warning().as_secs());
+        let warning = format!(
+            "Warning: run {run} is about to be stopped, in {seconds} s. {cause}. Save your work, and report your state."
+        );
+        self.send_as(team, &warning, Actor::Recovery).map(drop)
+    }
+
+    /// The caller holds the team's lock, and has saved `case`. The first failure ends the attempt.
+    pub(super) fn carry_out_plan(&self, team: &Team, case: &mut Case) -> Result<Vec<RecoveryStep>> {
+        let mut steps = Vec::new();
+        while let Some(action) = case.plan.first().cloned() {
+            // The agent of a lost run may live on, with nobody counting what it spends.
+            let lost =
+                action.kind.needs_idle_team() && self.latest_run(team)?.is_some_and(|run| run.state == RunState::Lost);
+            let performed =
+                lost.then(|| self.stop_locked(team)).transpose().and_then(|_| self.perform(team, &action, None));
+            self.change_case(team, |saved, run| {
+                if performed.is_ok() {
+                    case.step_done(run)
+                } else {
+                    case.step_failed(run)
+                }
+                saved.clone_from(case);
+            })?;
+            let (outcome, detail) = performed.unwrap_or_else(|error| (Outcome::Failed, error.with_its_hint()));
+            steps.push(RecoveryStep { action, outcome, detail: Some(detail) });
+            if outcome == Outcome::Failed {
+                break;
+            }
+        }
+        Ok(steps)
+    }
+
+    /// `change` gets the saved case, and the team's last run.
+    pub(super) fn change_case(&self, team: &Team, change: impl FnOnce(&mut Case, Option<i64>)) -> Result<()> {
+        self.journal.write(|tables| {
+            let Some(mut record) = tables.team(team)? else { return Ok(()) };
+            change(&mut record.case, record.last_run);
+            tables.save_team(team, &record)
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Telling output that says something new from output that only repeats itself.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
+/// A loop of more distinct lines than this passes for progress.
+const MOST_LINES: usize = 10_000;
+
+#[derive(Default)]
+pub struct Novelty {
+    hasher: RandomState,
+    seen: HashSet<u64>,
+    /// How many lines were repeats, since someone last took the count.
+    pub repeats: usize,
+}
+
+impl Novelty {
+    /// Whether any line of `text` has not come before.
+    pub fn hear(&mut self, text: &str) -> bool {
+        let mut new = false;
+        for line in text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()) {
+            if self.seen.len() >= MOST_LINES {
+                self.seen.clear();
+            }
+            if self.seen.insert(self.hasher.hash_one(line)) { new = true } else { self.repeats += 1 }
+        }
+        new
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_loop_of_lines_is_new_only_once() {
+        let mut novelty = super::Novelty::default();
+        let heard = ["retrying\nwaiting\n", "retrying\r\n", "\n", "waiting\rretrying", "retrying\nstep 2\n"];
+        assert_eq!((heard.map(|text| novelty.hear(text)), novelty.repeats), ([true, false, false, false, true], 4));
+    }
+}

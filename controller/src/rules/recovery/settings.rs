@@ -1,0 +1,84 @@
+//! What the supervisor may do by itself, and how often.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::rules::finding::ActionKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Permission {
+    #[serde(alias = "auto")]
+    Automatic,
+    Ask,
+    Never,
+}
+
+/// The setting `supervisor`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    /// By the action's kind.
+    recovery: BTreeMap<String, Permission>,
+    pub max_attempts: u32,
+    backoff_seconds: f64,
+    max_backoff_seconds: f64,
+    warn_seconds: f64,
+    resume_spacing_seconds: f64,
+    sweep_seconds: f64,
+    max_run_minutes: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            recovery: BTreeMap::new(),
+            max_attempts: 7,
+            backoff_seconds: 30.0,
+            max_backoff_seconds: 600.0,
+            warn_seconds: 60.0,
+            resume_spacing_seconds: 5.0,
+            sweep_seconds: 120.0,
+            max_run_minutes: 480.0,
+        }
+    }
+}
+
+impl Settings {
+    pub fn permission(&self, action: &ActionKind) -> Permission {
+        self.recovery.get(action.name()).copied().unwrap_or(match action {
+            ActionKind::Reset | ActionKind::RunHook { .. } => Permission::Ask,
+            ActionKind::Custom { .. } => Permission::Never,
+            _ => Permission::Automatic,
+        })
+    }
+
+    /// How long to wait after this many attempts.
+    pub fn backoff(&self, attempts: u32) -> Duration {
+        let doubled = self.backoff_seconds * 2f64.powi(attempts.clamp(1, 64) as i32 - 1);
+        Duration::from_secs_f64(doubled.min(self.max_backoff_seconds))
+    }
+
+    /// How long a usage limit is taken to last, if the agent named no end.
+    pub fn unknown_limit(&self) -> Duration {
+        Duration::from_secs_f64(self.max_backoff_seconds)
+    }
+
+    pub fn warning(&self) -> Duration {
+        Duration::from_secs_f64(self.warn_seconds)
+    }
+
+    pub fn resume_spacing(&self) -> Duration {
+        Duration::from_secs_f64(self.resume_spacing_seconds)
+    }
+
+    pub fn sweep(&self) -> Duration {
+        Duration::from_secs_f64(self.sweep_seconds)
+    }
+
+    pub fn longest_run(&self) -> Duration {
+        Duration::from_secs_f64(self.max_run_minutes * 60.0)
+    }
+}

@@ -1,0 +1,137 @@
+use std::time::Duration;
+
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn proposing(kinds: &str) -> Situation {
+    let action = |kind: &str| json!({"kind": kind, "reason": "", "step": null, "text": "Carry on", "hook": "cleanup"});
+    let proposed = kinds.split_whitespace().map(|kind| serde_json::from_value(action(kind)).unwrap()).collect();
+    Situation { proposed, rank: 1, cause: "It crashed".into(), ..Situation::default() }
+}
+
+fn settings(settings: serde_json::Value) -> Settings {
+    serde_json::from_value(settings).unwrap()
+}
+
+/// Does each step of the plan, and starts a new run for a relaunch.
+fn perform(case: &mut Case) {
+    while let Some(step) = case.plan.first() {
+        let relaunch = matches!(step.kind, ActionKind::Relaunch { .. });
+        case.step_done(if relaunch { Some(case.run.unwrap_or(0) + 1) } else { case.run });
+    }
+}
+
+#[test]
+fn backoff_runs_from_30_seconds_to_10_minutes_and_then_escalates() {
+    let (mut case, mut found, mut starts) = (Case::default(), proposing("relaunch"), Vec::new());
+    loop {
+        match case.decide(&found, &Settings::default()) {
+            Decision::Wait(time) => found.now = time,
+            Decision::Perform => starts.push(found.now.as_second()),
+            other => break assert_eq!(other, Decision::GiveUp),
+        }
+        perform(&mut case);
+    }
+    assert_eq!(starts.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>(), [30, 60, 120, 240, 480, 600]);
+    assert_eq!(case.gave_up.as_deref(), Some("It crashed, after 7 attempts"));
+    assert_eq!(case.decide(&Situation { now: at(1 << 30), ..found }, &Settings::default()), Decision::Nothing);
+}
+
+#[test]
+fn only_a_new_furthest_state_or_the_operator_gives_the_attempts_back() {
+    let mut case = Case::default();
+    case.decide(&Situation { rank: 2, ..proposing("relaunch") }, &Settings::default());
+    perform(&mut case);
+    for (run, rank, attempts) in [(1, 1, 1), (1, 2, 1), (1, 3, 0), (2, 1, 0)] {
+        let mut case = case.clone();
+        case.catch_up(Some(run), rank);
+        assert_eq!(case.attempts, attempts, "run {run}, rank {rank}");
+    }
+}
+
+#[test]
+fn a_live_agent_is_warned_first_and_spared_if_it_recovers() {
+    let (mut case, hung) = (Case::default(), Situation { live: true, ..proposing("stop relaunch") });
+    let mut decide =
+        |found: &Situation, now| case.decide(&Situation { now: at(now), ..found.clone() }, &Settings::default());
+    assert_eq!([decide(&hung, 0), decide(&hung, 59)], [Decision::Warn, Decision::Wait(at(60))]);
+    assert_eq!(decide(&Situation { live: true, ..proposing("") }, 59), Decision::Nothing);
+    assert_eq!([decide(&hung, 100), decide(&hung, 160)], [Decision::Warn, Decision::Perform]);
+}
+
+#[test]
+fn a_plan_that_was_cut_off_goes_on_and_never_launches_twice() {
+    let (mut case, quick) = (Case::default(), settings(json!({"warnSeconds": 0})));
+    let hung = Situation { live: true, ..proposing("stop relaunch") };
+    assert_eq!([case.decide(&hung, &quick), case.decide(&hung, &quick)], [Decision::Warn, Decision::Perform]);
+    case.step_done(None);
+    let stopped = Situation { hold: Some(Hold::Stopped), ..proposing("") };
+    assert_eq!((case.decide(&stopped, &quick), kinds(&case.plan)), (Decision::Perform, vec!["relaunch".into()]));
+    case.catch_up(Some(1), 1);
+    assert_eq!((case.decide(&proposing("relaunch"), &quick), case.attempts), (Decision::Wait(at(30)), 1));
+    assert_eq!(
+        Case::default().decide(&Situation { hold: Some(Hold::Stopped), ..proposing("relaunch") }, &quick),
+        Decision::Nothing
+    );
+}
+
+#[test]
+fn a_usage_limit_costs_no_attempt_and_a_missed_turn_is_void() {
+    let limited = |now| Situation { now: at(now), at_limit: true, limit_lifts: Some(at(100)), ..proposing("relaunch") };
+    let (mut case, usual) = (Case::default(), Settings::default());
+    assert_eq!(case.decide(&limited(0), &usual), Decision::TakeTurn(at(100)));
+    case.turn = Some(at(105));
+    assert_eq!(case.decide(&limited(100), &usual), Decision::Wait(at(105)));
+    assert_eq!(case.decide(&limited(200), &usual), Decision::TakeTurn(at(200)));
+    assert_eq!((case.decide(&limited(105), &usual), case.attempts), (Decision::Perform, 0));
+    let bystander = Situation { at_limit: false, ..limited(0) };
+    assert_eq!(Case::default().decide(&bystander, &usual), Decision::TakeTurn(at(100)));
+}
+
+#[test]
+fn a_directive_goes_out_once_however_its_times_grow() {
+    let mut case = Case::default();
+    assert_eq!(
+        ["Idle for 90 s", "Idle for 2 min", "Port 80", "Port 81"].map(|text| case.tell(text)),
+        [true, false, true, true]
+    );
+    assert_eq!(case.decide(&proposing("send-directive"), &Settings::default()), Decision::Perform);
+    perform(&mut case);
+    assert_eq!(
+        (case.decide(&proposing("send-directive"), &Settings::default()), case.attempts),
+        (Decision::Nothing, 0)
+    );
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn nothing_unpermitted_is_done_and_attempts_are_capped(
+        permissions in prop::array::uniform4(prop::sample::select(&["automatic", "ask", "never"][..])),
+        checks in prop::collection::vec(("(stop )?(send-directive )?(reset )?(relaunch)?", any::<[bool; 3]>(), 0..400u64), 0..60),
+    ) {
+        let [stop, directive, reset, relaunch] = permissions;
+        let recovery = json!({"stop": stop, "send-directive": directive, "reset": reset, "relaunch": relaunch});
+        let settings = settings(json!({"recovery": recovery, "maxAttempts": 3}));
+        let (mut case, mut now, mut launches) = (Case::default(), at(0), 0);
+        for (proposed, [live, resting, fails], seconds) in checks {
+            now += Duration::from_secs(seconds);
+            let found = Situation { now, live, hold: resting.then_some(Hold::Resting), ..proposing(&proposed) };
+            case = serde_json::from_value(json!(case)).unwrap();
+            let decision = case.decide(&found, &settings);
+            prop_assert!(!resting || decision == Decision::Nothing);
+            if matches!(decision, Decision::Perform | Decision::GiveUp) {
+                prop_assert!(case.plan.iter().all(|step| settings.permission(&step.kind) == Permission::Automatic));
+                launches += usize::from(kinds(&case.plan).contains(&"relaunch".into()));
+                if fails { case.step_failed(case.run) } else { perform(&mut case) }
+            }
+        }
+        prop_assert!(launches <= 3);
+    }
+}

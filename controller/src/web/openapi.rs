@@ -1,0 +1,143 @@
+//! Registers each route and describes it in one step, so that the document cannot drift from the API.
+
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{Path, RawQuery, State};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use super::failure::{Failure, blocking, query};
+use crate::error::{Error, Result};
+use crate::ops::Board;
+
+pub const PREFIX: &str = "/api/v1";
+
+/// Takes the team that the path names, if it names one, and the query or the body.
+type Operation<Input, Output> = fn(&Board, &str, Input) -> Result<Output>;
+
+pub struct Api {
+    router: Router<Board>,
+    paths: Map<String, Value>,
+    schemas: SchemaGenerator,
+}
+
+async fn answer<Input: Send + 'static, Output: Send + 'static>(
+    operation: Operation<Input, Output>,
+    board: Board,
+    name: Option<Path<String>>,
+    input: Input,
+) -> Result<Json<Output>, Failure> {
+    Ok(Json(blocking(move || operation(&board, name.as_ref().map_or("", |name| name), input)).await?))
+}
+
+/// A request's schema stands where it is used, with what may be left out marked so.
+fn request_schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    settings.into_generator().into_root_schema_for::<T>().into()
+}
+
+impl Api {
+    pub fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12()
+            .for_serialize()
+            .with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { router: Router::new(), paths: Map::new(), schemas: settings.into_generator() }
+    }
+
+    pub fn get<Query, Output>(self, path: &str, summary: &str, operation: Operation<Query, Output>) -> Self
+    where
+        Query: DeserializeOwned + JsonSchema + Send + 'static,
+        Output: Serialize + JsonSchema + Send + 'static,
+    {
+        let handler = async move |State(board), name: Option<Path<String>>, RawQuery(text)| {
+            answer(operation, board, name, query(text.as_deref())?).await
+        };
+        self.add::<Query, Output>((path, "get", "application/json"), summary, get(handler), None)
+    }
+
+    pub fn post<Body, Output>(self, path: &str, summary: &str, operation: Operation<Body, Output>) -> Self
+    where
+        Body: DeserializeOwned + JsonSchema + Send + 'static,
+        Output: Serialize + JsonSchema + Send + 'static,
+    {
+        let handler = async move |State(board), name: Option<Path<String>>, body: Result<Bytes, BytesRejection>| {
+            let unread = |cause: BytesRejection| Failure {
+                status: cause.status(),
+                error: Error::usage(&cause).with_hint("a body is limited to 2 MB"),
+            };
+            let body = body.map_err(unread)?;
+            let input = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body });
+            answer(operation, board, name, input.map_err(|cause| Error::usage(cause).about("the body"))?).await
+        };
+        self.add::<(), Output>(
+            (path, "post", "application/json"),
+            summary,
+            post(handler),
+            Some(request_schema::<Body>()),
+        )
+    }
+
+    /// `Data` is what an event's data holds.
+    pub fn stream<Query: JsonSchema, Data: JsonSchema>(
+        self,
+        path: &str,
+        summary: &str,
+        handler: MethodRouter<Board>,
+    ) -> Self {
+        self.add::<Query, Data>((path, "get", "text/event-stream"), summary, handler, None)
+    }
+
+    fn add<Query: JsonSchema, Output: JsonSchema>(
+        mut self,
+        route: (&str, &str, &str),
+        summary: &str,
+        handler: MethodRouter<Board>,
+        body: Option<Value>,
+    ) -> Self {
+        let ((path, method, media_type), fields) = (route, request_schema::<Query>());
+        let team = path
+            .contains("{name}")
+            .then(|| json!({"name": "name", "in": "path", "required": true, "schema": {"type": "string"}}));
+        let fields = fields["properties"].as_object().into_iter().flatten();
+        let parameters: Vec<_> = team
+            .into_iter()
+            .chain(fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})))
+            .collect();
+        let mut operation = json!({
+            "operationId": heck::ToLowerCamelCase::to_lower_camel_case(&*format!("{method} {}", path.replace("teams/{name}", "team"))),
+            "summary": summary,
+            "parameters": parameters,
+            "responses": {
+                "200": {"description": "Done", "content": {media_type: {"schema": self.schemas.subschema_for::<Output>()}}},
+                "default": {"description": "Refused or failed", "content": {"application/json": {"schema": self.schemas.subschema_for::<Failure>()}}},
+            },
+        });
+        if let Some(schema) = body {
+            operation["requestBody"] = json!({"required": schema.get("required").is_some(), "content": {"application/json": {"schema": schema}}});
+        }
+        self.paths.insert(format!("{PREFIX}{path}"), json!({method: operation}));
+        Self { router: self.router.route(path, handler), ..self }
+    }
+
+    pub fn finish(mut self) -> Router<Board> {
+        let document = json!({
+            "openapi": "3.1.0",
+            "info": {"title": "metasquad", "version": env!("CARGO_PKG_VERSION")},
+            "security": [{"token": []}],
+            "paths": self.paths,
+            "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "schemas": self.schemas.take_definitions(true)},
+        });
+        let unknown = async || {
+            Failure::from(
+                Error::not_found("there is no such route").with_hint(format!("{PREFIX}/openapi.json lists them")),
+            )
+        };
+        Router::new().nest(PREFIX, self.router.route("/openapi.json", get(Json(document))).fallback(unknown))
+    }
+}

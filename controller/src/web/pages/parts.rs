@@ -1,0 +1,153 @@
+//! The pieces that several pages share.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use serde_json::{Value, json};
+
+use crate::RunState;
+use crate::formats::registry::TeamStatus;
+use crate::formats::value::shorten;
+use crate::ops::{Approval, TeamReport, TeamView};
+use crate::rules::budget::Budget;
+use crate::rules::finding::{Action, ActionKind};
+use crate::rules::recovery::kinds;
+use crate::web::openapi::PREFIX;
+
+pub use crate::formats::value::{count, word};
+
+/// A registry entry that cannot be read may have any name.
+fn segment(name: &str) -> String {
+    serde_urlencoded::to_string([(name, "")]).unwrap_or_default().trim_end_matches('=').replace('+', "%20")
+}
+
+pub fn team_link(name: &str) -> Markup {
+    html! { a.team href={"/teams/" (segment(name))} { (name) } }
+}
+
+pub fn route(team: &str, operation: &str) -> String {
+    format!("{PREFIX}/teams/{}/{operation}", segment(team))
+}
+
+/// The script turns it into a distance from now.
+pub fn time(at: Timestamp) -> Markup {
+    html! { time datetime={(format!("{at:.3}"))} { (format!("{at:.0}")) } }
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}
+
+pub fn cost(known: Option<f64>, has_unknown: bool) -> Markup {
+    html! {
+        @match known.filter(|known| *known > 0.0 || !has_unknown) {
+            Some(known) => { (dollars(known)) @if has_unknown { span title="Some usage has no price" { "+" } } }
+            None if has_unknown => span.muted title="Its models have no price" { "unknown" },
+            None => (nothing()),
+        }
+    }
+}
+
+pub fn nothing() -> Markup {
+    html! { span.muted { "–" } }
+}
+
+/// `tone` is one of the words that the style sheet has a colour for.
+pub fn badge(tone: &str, text: &str) -> Markup {
+    html! { span.badge data-tone=(tone) { (text) } }
+}
+
+pub fn health(report: &TeamReport) -> Markup {
+    badge(&word(report.health), &word(report.health))
+}
+
+/// What its agent is doing, or why it is doing nothing.
+pub fn activity(report: &TeamReport) -> Option<Markup> {
+    let retry = report.supervision.next_attempt_at.map(time);
+    Some(match retry {
+        _ if report.status == TeamStatus::Paused => html! { span.doing { "paused" } },
+        _ if report.running => html! { span.doing.running { "running" } },
+        _ if report.run.as_ref().is_some_and(|run| run.state == RunState::Queued) => html! { span.doing { "queued" } },
+        Some(time) if report.supervision.parked => html! { span.doing { "parked, resumes " (time) } },
+        Some(time) => html! { span.doing { "retries " (time) } },
+        None => return None,
+    })
+}
+
+pub fn empty(headline: &str, advice: Markup) -> Markup {
+    html! { div.empty { p { strong { (headline) } } p { (advice) } } }
+}
+
+/// A button that calls the API.
+pub struct Call<'a> {
+    pub team: &'a str,
+    pub operation: &'a str,
+    pub label: &'a str,
+    pub body: Value,
+    pub primary: bool,
+    /// Asked first.
+    pub question: Option<String>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(team: &'a str, operation: &'a str, label: &'a str) -> Self {
+        Self { team, operation, label, body: json!({}), primary: false, question: None }
+    }
+}
+
+impl maud::Render for Call<'_> {
+    fn render(&self) -> Markup {
+        html! {
+            form data-post=(route(self.team, self.operation)) data-body=(self.body) data-confirm=[&self.question] data-subject=(self.team) {
+                button.primary[self.primary] { (self.label) }
+            }
+        }
+    }
+}
+
+pub fn verdict(approval: &Approval, with_reason: bool) -> Markup {
+    let (team, body) = (approval.team.as_str(), json!({"id": approval.id}));
+    html! {
+        (Call { body: body.clone(), primary: true, ..Call::new(team, "approve", "Approve") })
+        form.inline data-post=(route(team, "reject")) data-body=(body) data-subject=(team) {
+            @if with_reason { input name="reason" placeholder="Why not? (optional)" aria-label="Reason for rejecting" autocomplete="off"; }
+            button { "Reject" }
+        }
+    }
+}
+
+/// Performs what the archetype proposes. An escalation alone needs no button: it has reached the operator.
+pub fn remedy(report: &TeamReport) -> Option<Markup> {
+    let is_work = |action: &&Action| !matches!(action.kind, ActionKind::Escalate { .. });
+    let work: Vec<_> =
+        report.actions.iter().filter(is_work).map(|action| action.kind.name().replace('-', " ")).collect();
+    let label = work.join(", ");
+    let label = label.get(..1)?.to_uppercase() + &label[1..];
+    let destructive =
+        report.actions.iter().any(|action| matches!(action.kind, ActionKind::Reset | ActionKind::RunHook { .. }));
+    let question = destructive.then(|| format!("{label}? A snapshot of {} is taken first.", report.name));
+    Some(
+        html! { (Call { body: json!({"kinds": kinds(&report.actions)}), question, ..Call::new(&report.name, "recover", &label) }) },
+    )
+}
+
+pub fn steps(actions: &[Action]) -> Markup {
+    html! { ol.steps { @for action in actions { li { code { (action.kind.name()) } " " span.text { (action.particulars()) } } } } }
+}
+
+/// The one line that says why a team needs the operator.
+pub fn trouble(team: &TeamView) -> String {
+    let TeamReport { supervision, issues, .. } = &team.report;
+    let asked = supervision.approval.as_ref().map(|approval| &approval.title);
+    shorten(
+        asked
+            .or(issues.first().map(|issue| &issue.title))
+            .or(supervision.escalated.as_ref())
+            .map_or("", String::as_str),
+        300,
+    )
+}
+
+pub fn gauge(budget: &Budget) -> Markup {
+    let share = if budget.limit_usd > 0.0 { (budget.spent_usd / budget.limit_usd).min(1.0) } else { 1.0 };
+    html! { progress data-tone=(word(budget.level)) value=(share) aria-label={"Budget of " (budget.scope())} {} }
+}
