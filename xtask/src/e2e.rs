@@ -1,8 +1,9 @@
 //! Checks the product as its users get it: packaged, installed outside the checkout, and among real programs.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::shell::{self, cargo};
 use crate::toolchain::{self, RUSTC_VARIABLE};
@@ -10,9 +11,13 @@ use crate::toolchain::{self, RUSTC_VARIABLE};
 /// The versions that the runners are known to work with.
 const AGENTS: [&str; 4] =
     ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "@github/copilot@1.0.102", "opencode-ai@1.19.5"];
+const BROWSER_DRIVER: &str = "playwright-core@1";
+/// A viewer around the OpenTelemetry Collector's own receiver. The test reads its screen, so the version is fixed.
+const COLLECTOR: &str = "otel-tui=0.7.1";
 
 /// `filters` pick tests by name, as for `cargo test`.
 pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
+    let debian = install_debian_programs(repository)?;
     let rustc = toolchain::wasm_rustc(repository)?;
     crate::components::build_all(repository, &rustc)?;
     lint_guest_code(repository, &rustc)?;
@@ -20,11 +25,12 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     let installed = install(repository, prefix.path())?;
 
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path =
-        std::env::join_paths([install_agents(repository)?].into_iter().chain(std::env::split_paths(&inherited)))?;
+    let modules = install_node_packages(repository)?;
+    let fetched = [modules.join(".bin"), install_collector(repository)?, debian];
+    let path = std::env::join_paths(fetched.into_iter().chain(std::env::split_paths(&inherited)))?;
 
     let mut tests = cargo();
-    tests.env("PATH", path);
+    tests.env("PATH", path).env("NODE_PATH", modules);
     tests.args(["test", "--workspace", "--test", "e2e", "--", "--test-threads=1"]).args(filters);
     if !repository.join("../shared").is_dir() {
         eprintln!("warning: there is no ../shared, so the tests whose names start with shared_ are NOT run");
@@ -35,17 +41,41 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     shell::run(cargo().args(["test", "--workspace", "--test", "cli", "every_shipped_archetype"]))
 }
 
-/// Returns the folder of their programs.
-fn install_agents(repository: &Path) -> Result<PathBuf> {
+/// Installs those that are missing. Returns the folder of Prometheus, which is only unpacked, so that no service starts.
+fn install_debian_programs(repository: &Path) -> Result<PathBuf> {
+    let prefix = repository.join("target/prometheus");
+    let script = r#"
+        lacks() { ! command -v "$1" >/dev/null; }
+        PATH="$PWD/usr/bin:$PATH"
+        if lacks chromium || lacks tmux || lacks prometheus; then apt-get update -qq; fi
+        if lacks chromium || lacks tmux; then apt-get install -y -qq --no-install-recommends chromium tmux; fi
+        if lacks prometheus; then apt-get download -qq prometheus; dpkg-deb --extract prometheus_*.deb .; fi"#;
+    std::fs::create_dir_all(&prefix)?;
+    shell::run(Command::new("sh").args(["-ec", script]).current_dir(&prefix).env("DEBIAN_FRONTEND", "noninteractive"))
+        .context("put chromium, tmux and prometheus on the PATH, or run this as root on Debian")?;
+    Ok(prefix.join("usr/bin"))
+}
+
+/// Returns the folder of its program.
+fn install_collector(repository: &Path) -> Result<PathBuf> {
+    let prefix = repository.join("target/collector");
+    if !prefix.join("bin/otel-tui").exists() {
+        shell::run(toolchain::micromamba_create(&prefix).arg(COLLECTOR))?;
+    }
+    Ok(prefix.join("bin"))
+}
+
+/// Returns their `node_modules`.
+fn install_node_packages(repository: &Path) -> Result<PathBuf> {
     let prefix = repository.join("target/agents");
-    let mut npm = std::process::Command::new("npm");
+    let mut npm = Command::new("npm");
     npm.args(["install", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"]).arg(&prefix).args(AGENTS);
-    shell::run(&mut npm).map(|()| prefix.join("node_modules/.bin"))
+    shell::run(npm.arg(BROWSER_DRIVER)).map(|()| prefix.join("node_modules"))
 }
 
 /// Part of the SDK compiles only for wasm, so clippy on the workspace never sees it.
 fn lint_guest_code(repository: &Path, rustc: &Path) -> Result<()> {
-    let mut clippy = std::process::Command::new(rustc.with_file_name("cargo-clippy"));
+    let mut clippy = Command::new(rustc.with_file_name("cargo-clippy"));
     clippy.args(["clippy", "--package", "metasquad-archetype-sdk", "--target", toolchain::TARGET]);
     clippy.args(["--target-dir", "target/wasm-lint", "--", "-D", "warnings"]);
     shell::run(clippy.current_dir(repository).env("RUSTC", rustc))
@@ -60,7 +90,7 @@ fn install(repository: &Path, prefix: &Path) -> Result<PathBuf> {
     let mut packaged = prefix.join("package").read_dir()?.flatten().map(|entry| entry.path());
     let archive = packaged.find(|path| path.extension().is_some_and(|ending| ending == "crate"));
     let archive = archive.ok_or_else(|| anyhow::anyhow!("cargo packaged nothing"))?;
-    shell::run(std::process::Command::new("tar").arg("-xzmf").arg(&archive).current_dir(prefix))?;
+    shell::run(Command::new("tar").arg("-xzmf").arg(&archive).current_dir(prefix))?;
     let source = prefix.join(archive.file_stem().unwrap_or_default());
     let mut install = cargo();
     shell::run(

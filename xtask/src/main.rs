@@ -22,6 +22,9 @@ enum Task {
     },
     /// Time the release build against floors, and print a table
     Bench {
+        /// The benchmarks to run
+        #[arg(default_values = ["monitor", "hook", "serve", "soak"])]
+        parts: Vec<bench::Part>,
         /// The sizes of federation to time
         #[arg(long, value_delimiter = ',', default_value = "100,1000")]
         teams: Vec<usize>,
@@ -32,7 +35,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Components => components::build_all(repository(), &toolchain::wasm_rustc(repository())?),
         Task::E2e { filters } => e2e::run(repository(), &filters),
-        Task::Bench { teams } => bench::run(&teams),
+        Task::Bench { parts, teams } => bench::run(&parts, &teams),
     }
 }
 

@@ -26,7 +26,8 @@ pub fn wasm_rustc(repository: &Path) -> Result<PathBuf> {
     if attempt(Command::new("rustup").args(["target", "add", TARGET])) && has_target(&default) {
         return Ok(default);
     }
-    if attempt(&mut micromamba_create(&prefix)) && has_target(&fetched) {
+    let packages = [format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")];
+    if attempt(micromamba_create(&prefix).args(packages)) && has_target(&fetched) {
         return Ok(fetched);
     }
     bail!(
@@ -45,11 +46,10 @@ fn has_target(rustc: &Path) -> bool {
     print(rustc, "target-libdir").is_some_and(|folder| folder.is_dir())
 }
 
-fn micromamba_create(prefix: &Path) -> Command {
+pub fn micromamba_create(prefix: &Path) -> Command {
     let mut command = Command::new("micromamba");
     command.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
     command.arg(prefix);
-    command.args([format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")]);
     command
 }
 

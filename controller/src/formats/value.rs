@@ -39,6 +39,17 @@ pub(crate) fn from_environment(value: &str) -> Result<String> {
     std::env::var(source).map_err(|_| Error::refused(format!("it is {value}, and {source} is not set")))
 }
 
+/// Shows control and direction characters as escapes, so that an agent's text cannot drive the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.replace("\r\n", "\n").chars() {
+        let hidden = (letter.is_control() && !matches!(letter, '\n' | '\t'))
+            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if hidden { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+    }
+    shown
+}
+
 /// The word that JSON output uses for an enum's value.
 pub fn word(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()

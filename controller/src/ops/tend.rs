@@ -19,6 +19,8 @@ use crate::rules::recovery::{Case, Decision, Hold, Situation};
 /// How soon to come back to a team that another command is changing.
 const BUSY_RETRY: Duration = Duration::from_millis(500);
 
+const WARNING: &str = "Warning: this run is about to be stopped,";
+
 /// What a check calls for.
 struct Intent {
     case: Case,
@@ -77,7 +79,7 @@ impl Federation {
         })?;
         match decision {
             _ if !known => {}
-            Decision::Warn => self.warn(&team, &report, &cause)?,
+            Decision::Warn => self.warn(&team, &cause)?,
             Decision::Perform | Decision::GiveUp => drop(self.carry_out_plan(&team, &mut case)?),
             _ => {}
         }
@@ -92,7 +94,15 @@ impl Federation {
     fn intent(&self, team: &Team, report: &TeamReport) -> Result<Intent> {
         let mut case = report.case.clone();
         case.catch_up(report.last_run, report.rank);
-        let escalations = report.escalations().filter(|message| case.tell(message)).map(str::to_owned).collect();
+        // A budget has told of itself, and one that is shared would be told again by every team.
+        let is_budget = |message: &str| {
+            report.issues.iter().any(|issue| issue.code == code::BUDGET_SPENT && issue.title == message)
+        };
+        let escalations = report
+            .escalations()
+            .filter(|message| !is_budget(message) && case.tell(message))
+            .map(str::to_owned)
+            .collect();
         let found = self.situation(team, report, &mut case)?;
         Ok(Intent { decision: case.decide(&found, &self.config.supervisor), case, escalations, cause: found.cause })
     }
@@ -161,23 +171,35 @@ impl Federation {
         tables.set_mark(&mark, turn.as_millisecond()).map(|()| turn)
     }
 
-    fn warn(&self, team: &Team, report: &TeamReport, cause: &str) -> Result<()> {
-        let (run, seconds) = (report.last_run.unwrap_or_default(), self.config.supervisor.warning().as_secs());
-        let warning = format!(
-            "Warning: run {run} is about to be stopped, in {seconds} s. {cause}. Save your work, and report your state."
-        );
+    fn warn(&self, team: &Team, cause: &str) -> Result<()> {
+        let seconds = self.config.supervisor.warning().as_secs();
+        let warning = format!("{WARNING} in {seconds} s. {cause}. Save your work, and report your state.");
         self.send_as(team, &warning, Actor::Recovery).map(drop)
+    }
+
+    /// A new run must not take a warning for its own.
+    fn clear_the_way(&self, team: &Team) -> Result<()> {
+        // The agent of a lost run may live on, with nobody counting what it spends.
+        if self.latest_run(team)?.is_some_and(|run| run.state == RunState::Lost) {
+            self.stop_locked(team)?;
+        }
+        let (name, pending) = (team.name.as_str(), self.signals(team.name.as_str(), true)?.inbox);
+        pending
+            .iter()
+            .filter(|signal| signal.body.starts_with(WARNING))
+            .try_for_each(|signal| self.acknowledge(name, &signal.id))
     }
 
     /// The caller holds the team's lock, and has saved `case`. The first failure ends the attempt.
     pub(super) fn carry_out_plan(&self, team: &Team, case: &mut Case) -> Result<Vec<RecoveryStep>> {
         let mut steps = Vec::new();
         while let Some(action) = case.plan.first().cloned() {
-            // The agent of a lost run may live on, with nobody counting what it spends.
-            let lost =
-                action.kind.needs_idle_team() && self.latest_run(team)?.is_some_and(|run| run.state == RunState::Lost);
-            let performed =
-                lost.then(|| self.stop_locked(team)).transpose().and_then(|_| self.perform(team, &action, None));
+            let cleared = action.kind.needs_idle_team().then(|| self.clear_the_way(team)).transpose();
+            if let Err(error) = cleared {
+                // If it matters, the step fails too, and says why.
+                tracing::warn!("{}: {error}", team.name);
+            }
+            let performed = self.perform(team, &action, None);
             self.change_case(team, |saved, run| {
                 if performed.is_ok() {
                     case.step_done(run)

@@ -2,10 +2,12 @@
 
 mod agents;
 mod authoring;
+mod dashboard;
 mod real_input;
 #[allow(dead_code, reason = "the command-line tests use the rest")]
 #[path = "../cli/support/mod.rs"]
 mod support;
+mod telemetry;
 
 use support::{Outcome, Repo};
 

@@ -17,19 +17,29 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub fn create(controller: &Path, teams: usize, placement: &str) -> Result<Self> {
-        let mut fleet = Self {
+    /// With no teams yet.
+    pub fn empty(controller: &Path) -> Result<Self> {
+        let fleet = Self {
             home: tempfile::tempdir()?,
             controller: controller.to_owned(),
             files: vec![".squad/teams.json".into()],
         };
         fs::create_dir(fleet.root())?;
-        let start = "git init -q -b main && git -c user.name=bench -c user.email=bench@localhost commit -q --allow-empty -m Start";
-        shell::run(fleet.command("sh").args(["-c", start]))?;
-        let team = |number: usize| json!({"name": format!("team-{number}"), "archetype": (["coding", "deliverable"][number % 2]), "placement": placement});
-        fs::write(fleet.home.path().join("teams.json"), json!((0..teams).map(team).collect::<Vec<_>>()).to_string())?;
+        let start = "git init -q -b main; git config user.name bench; git config user.email bench@localhost; git commit -q --allow-empty -m Start";
+        shell::run(fleet.command("sh").args(["-ec", start]))?;
         shell::read(&mut fleet.controller(&["init"]))?;
-        shell::read(&mut fleet.controller(&["onboard", "--from", "../teams.json"]))?;
+        Ok(fleet)
+    }
+
+    pub fn onboard(&self, list: serde_json::Value) -> Result<()> {
+        fs::write(self.home.path().join("teams.json"), list.to_string())?;
+        shell::read(&mut self.controller(&["onboard", "--from", "../teams.json"])).map(drop)
+    }
+
+    pub fn create(controller: &Path, teams: usize, placement: &str) -> Result<Self> {
+        let mut fleet = Self::empty(controller)?;
+        let team = |number: usize| json!({"name": format!("team-{number}"), "archetype": (["coding", "deliverable"][number % 2]), "placement": placement});
+        fleet.onboard((0..teams).map(team).collect())?;
         let parent = Path::new(if placement == "worktree" { ".worktrees" } else { ".squad-teams" });
         (0..teams).try_for_each(|number| fleet.put_to_work(&parent.join(format!("team-{number}")), number % 2 == 0))?;
         Ok(fleet)
@@ -78,7 +88,7 @@ impl Fleet {
         let mut command = Command::new(program);
         // Cargo's library path would slow every start.
         command.current_dir(self.root()).env("GIT_CONFIG_GLOBAL", "/dev/null").env_remove("LD_LIBRARY_PATH");
-        command.env("METASQUAD_CACHE_DIR", self.home.path().join("cache"));
+        command.env("OTEL_SDK_DISABLED", "true").env("METASQUAD_CACHE_DIR", self.home.path().join("cache"));
         command
     }
 }

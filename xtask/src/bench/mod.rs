@@ -2,6 +2,8 @@
 
 mod fleet;
 mod measure;
+mod serve;
+mod soak;
 
 use std::path::Path;
 use std::process::Command;
@@ -16,8 +18,25 @@ use crate::shell;
 const ROUNDS: usize = 21;
 const QUICK_ROUNDS: usize = 201;
 
-pub fn run(sizes: &[usize]) -> Result<()> {
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Part {
+    Monitor,
+    Hook,
+    Serve,
+    Soak,
+}
+
+pub fn run(parts: &[Part], sizes: &[usize]) -> Result<()> {
     let controller = shell::build_controller(&["build", "--release"])?;
+    parts.iter().try_for_each(|part| match part {
+        Part::Monitor => monitors(&controller, sizes),
+        Part::Hook => hook(&controller),
+        Part::Serve => serve::run(&controller, sizes),
+        Part::Soak => soak::run(&controller),
+    })
+}
+
+fn monitors(controller: &Path, sizes: &[usize]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let floor = scratch.path().join("read-floor");
     // Optimised like the controller, which this program is not.
@@ -31,9 +50,9 @@ pub fn run(sizes: &[usize]) -> Result<()> {
         "| Teams | Placement | Files | `monitor --json` | Floor | Ratio | Peak memory |\n|---|---|---|---|---|---|---|"
     );
     for placement in ["directory", "worktree"] {
-        sizes.iter().try_for_each(|&teams| monitor(&controller, &floor, teams, placement))?;
+        sizes.iter().try_for_each(|&teams| monitor(controller, &floor, teams, placement))?;
     }
-    hook(&controller)
+    Ok(())
 }
 
 /// Times the hook with the variables that a run gives it, under a policy that has every built-in rule on.

@@ -3,6 +3,7 @@
 set -eu
 team=$METASQUAD_TEAM
 tokens=0
+mkdir -p .squad/state
 
 # work SECONDS SENTENCE: talks, calls a tool and spends for that long.
 work() {
@@ -13,7 +14,7 @@ work() {
             echo "{\"type\": \"tool_call\", \"id\": \"$tokens\", \"name\": \"read\", \"arguments\": {\"path\": \"src/$team/part-$((tokens % 97)).rs\"}}"
             echo "{\"type\": \"tool_result\", \"id\": \"$tokens\", \"text\": \"$((tokens % 311)) lines\"}"
         fi
-        echo "{\"type\": \"usage\", \"model\": \"scripted\", \"input_tokens\": $tokens, \"output_tokens\": $((tokens / 9))}"
+        echo "{\"type\": \"usage\", \"model\": \"scripted\", \"input_tokens\": $((400 * ${#team})), \"output_tokens\": $((tokens % 400))}"
         sleep 1
     done
 }

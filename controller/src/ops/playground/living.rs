@@ -43,7 +43,7 @@ impl Playground {
             "federationName": "Shop (scripted demo)",
             "agentCommand": self.agent_command(),
             "prices": {"scripted": {"input": 3, "output": 15}},
-            "budgets": {"federation": 25, "perTeam": 5},
+            "budgets": {"federation": 50, "perTeam": 10},
             "supervisor": {"backoffSeconds": 4, "maxAttempts": 2, "warnSeconds": 10},
             "telemetry": {"enabled": false},
             "teams": {"search": {"settings": {"idleMinutes": 0.25}}},

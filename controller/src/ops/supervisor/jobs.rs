@@ -17,6 +17,7 @@ use crate::adapters::watch::Watches;
 use crate::adapters::workspace::paths;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::formats::registry::Team;
+use crate::formats::value::printable;
 use crate::formats::{config, manifest};
 use crate::ops::conflicts::Survey;
 use crate::ops::{Federation, TeamReport};
@@ -27,6 +28,8 @@ const AFTER_ERROR: Duration = Duration::from_secs(10);
 /// Usage changes with every answer of every model.
 const SPENDING_PACE: Duration = Duration::from_secs(1);
 const EXPORT_PACE: Duration = Duration::from_millis(200);
+/// The kinds of event that the supervisor's own log repeats.
+const LOGGED: [&str; 5] = ["recovery", "escalated", "needs-approval", "budget", "undelivered"];
 const EVENTS_AT_ONCE: u32 = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -214,8 +217,8 @@ impl Jobs {
         let running = HashSet::from_iter(running);
         let told = events.iter().map(|event| &event.team);
         let teams: BTreeSet<_> = told.chain(running.symmetric_difference(&heard.1)).cloned().collect();
-        for event in events.iter().filter(|event| event.actor == "recovery") {
-            tracing::info!("{}: {}", event.team, event.detail.escape_debug());
+        for event in events.iter().filter(|event| LOGGED.contains(&event.kind.as_str())) {
+            tracing::info!("{} {}: {}", event.team, event.kind, printable(&event.detail).replace('\n', " "));
         }
         self.board.note_events(&events);
         *heard = (events.last().map_or(heard.0, |event| event.id), running);

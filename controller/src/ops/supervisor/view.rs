@@ -22,6 +22,8 @@ const CELL_LENGTH: usize = 60;
 pub enum Attention {
     /// It waits for an approval.
     Approval,
+    /// It has asked something.
+    Question,
     /// It is in a failure state, or cannot work.
     Failed,
     /// Recovery has handed it over.
@@ -67,6 +69,7 @@ pub(super) fn attention(report: &TeamReport) -> Option<Attention> {
         _ if supervision.approval.is_some() => Some(Attention::Approval),
         _ if report.status == TeamStatus::Paused => None,
         Health::Failed => Some(Attention::Failed),
+        _ if report.issues.first().is_some_and(|issue| issue.code == "question") => Some(Attention::Question),
         _ if supervision.escalated.is_some() => Some(Attention::Escalated),
         _ if in_hand => None,
         Health::Stalled => Some(Attention::Stalled),

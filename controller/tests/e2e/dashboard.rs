@@ -1,0 +1,15 @@
+//! The pages, in a real browser.
+
+use crate::support::*;
+
+#[test]
+fn an_operator_works_the_dashboard_in_chromium() {
+    let repo = Repo::new();
+    repo.onboard("payments", "coding");
+    repo.probe("stuck", "propose reset");
+    repo.report("stuck", "working");
+    repo.try_sh_in(&repo.gated("release"), "metasquad report --state deploying").fails(&["approval"]);
+    let mut node = repo.program("node", &repo.root);
+    node.arg(checkout("controller/tests/e2e/dashboard.mjs")).env("NODE_PATH", std::env::var_os("NODE_PATH").unwrap());
+    assert_has(Outcome::from(node.output().unwrap()).ok(), &["fits a phone"]);
+}
