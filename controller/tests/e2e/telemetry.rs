@@ -49,7 +49,7 @@ fn a_collector_gets_spans_metrics_and_logs_over_grpc_and_http() {
     for over_grpc in [true, false] {
         let (repo, grpc, http) = (Repo::with_team("coding"), free_port(), free_port());
         let viewer = Viewer(&repo);
-        viewer.tmux(&format!("new-session -d -x 260 -y 70 otel-tui --host 127.0.0.1 --grpc {grpc} --http {http} --disable-internal-metrics"));
+        viewer.tmux(&format!("new-session -d -x 500 -y 70 otel-tui --host 127.0.0.1 --grpc {grpc} --http {http} --disable-internal-metrics"));
         eventually(|| [grpc, http].iter().all(|port| std::net::TcpStream::connect(("127.0.0.1", *port)).is_ok()));
         let served = if over_grpc {
             repo.serve_with("", &[("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("http://127.0.0.1:{grpc}"))])
