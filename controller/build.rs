@@ -12,6 +12,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out.join("archetypes.rs"), embed(&assets.join("archetypes"), &AUTHOR_ONLY)?)?;
     std::fs::write(out.join("scaffold.rs"), embed(&assets.join("scaffold"), &[])?)?;
+    std::fs::write(out.join("skills.rs"), embed(&assets.join("skills"), &[])?)?;
     Ok(())
 }
 

@@ -6,6 +6,7 @@ pub mod files;
 pub mod git;
 pub mod journal;
 pub mod lock;
+pub mod marketplaces;
 pub mod package;
 pub mod plugin;
 pub mod process;

@@ -97,13 +97,43 @@ impl Output {
         }
     }
 
+    pub fn can_ask(&self) -> bool {
+        self.interactive && io::stdin().is_terminal()
+    }
+
+    /// In lower case. Empty where nobody can be asked.
+    fn ask(&self, question: &str) -> String {
+        let mut answer = String::new();
+        let heard = self.can_ask()
+            && write!(io::stderr(), "{question} ").and_then(|()| io::stdin().read_line(&mut answer)).is_ok();
+        if heard { answer.trim().to_lowercase() } else { String::new() }
+    }
+
     /// Asks on the terminal. Where nobody can be asked, the answer is no.
     pub fn confirm(&self, question: &str) -> bool {
-        let mut answer = String::new();
-        self.interactive
-            && io::stdin().is_terminal()
-            && write!(io::stderr(), "{question} [y/N] ").and_then(|()| io::stdin().read_line(&mut answer)).is_ok()
-            && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+        ["y", "yes"].contains(&self.ask(&format!("{question} [y/N]")).as_str())
+    }
+
+    /// The indexes of the `options` that are picked. Where nobody can be asked, none is.
+    pub fn choose(&self, question: &str, options: &[String]) -> Vec<usize> {
+        let listed: String =
+            options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}\n")).collect();
+        let index = |word: &str| word.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < options.len());
+        loop {
+            match self.ask(&format!("{listed}{question} [numbers, all, or Enter for none]")).as_str() {
+                "all" => return (0..options.len()).collect(),
+                "n" | "no" | "none" => return Vec::new(),
+                answer => match answer.split([',', ' ']).filter(|word| !word.is_empty()).map(index).collect() {
+                    Some(picked) => return picked,
+                    None => self.warning(&format!("answer with numbers from 1 to {}", options.len())),
+                },
+            }
+        }
+    }
+
+    /// Files that could not be read, and that keep nothing else from working.
+    pub fn problems(&self, problems: &[Error]) {
+        problems.iter().for_each(|problem| self.warning(&problem.with_its_hint()));
     }
 
     pub fn failures(&self, failures: &[Failure]) {

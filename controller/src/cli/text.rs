@@ -8,7 +8,7 @@ pub use crate::formats::value::{count, printable, word};
 
 /// [`printable`], on one line, for a cell or a list item.
 pub fn one_line(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+    printable(&crate::formats::value::squeezed(text))
 }
 
 /// Such as `5m ago`.
@@ -31,6 +31,14 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     };
     let bare = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     bare.or_else(spelled).ok_or_else(|| "write a length of time, such as 90s, 30m or 1h30m".into())
+}
+
+/// A date or a time, or a length of time before now.
+pub fn parse_since(text: &str) -> Result<Timestamp, String> {
+    let ago = || Timestamp::now().checked_sub(SignedDuration::try_from(parse_duration(text).ok()?).ok()?).ok();
+    ago()
+        .or_else(|| crate::formats::value::parse_time(text))
+        .ok_or_else(|| "write a date such as 2026-01-31, or a length of time such as 7d".into())
 }
 
 #[cfg(test)]

@@ -53,6 +53,8 @@ pub struct Config {
     hook_timeout_seconds: f64,
     /// What snapshots leave out.
     pub snapshots: SnapshotSettings,
+    /// How much of a prompt skills may take.
+    pub skills: SkillSettings,
     /// What a component may use.
     pub plugins: PluginLimits,
     pub(crate) supervisor: recovery::Settings,
@@ -95,6 +97,17 @@ pub struct PluginLimits {
     pub memory_megabytes: usize,
 }
 
+/// How much of a prompt skills may take.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SkillSettings {
+    /// How many skills.
+    pub most_in_prompt: usize,
+    /// Their size together. One that does not fit is only named.
+    pub prompt_bytes: usize,
+}
+
 /// Where traces, metrics and logs go.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
@@ -130,6 +143,7 @@ impl Default for Config {
             stop_grace_seconds: 5.0,
             hook_timeout_seconds: 120.0,
             snapshots: SnapshotSettings::default(),
+            skills: SkillSettings::default(),
             plugins: PluginLimits::default(),
             supervisor: recovery::Settings::default(),
             notifications: Vec::new(),
@@ -144,6 +158,12 @@ impl Default for SnapshotSettings {
     fn default() -> Self {
         let caches = ["node_modules", "target", ".venv", "__pycache__", ".gradle", ".next", ".cache", ".tox"];
         Self { caches: caches.map(str::to_owned).into(), max_ignored_megabytes: 512 }
+    }
+}
+
+impl Default for SkillSettings {
+    fn default() -> Self {
+        Self { most_in_prompt: 3, prompt_bytes: 12_000 }
     }
 }
 

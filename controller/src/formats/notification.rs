@@ -16,7 +16,7 @@ pub enum Occasion {
     Budget,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Shape {
     #[default]
@@ -34,6 +34,7 @@ pub struct Target {
     pub secret: Option<String>,
     pub format: Shape,
     /// None for all.
+    #[serde(alias = "events")]
     pub on: Option<Vec<Occasion>>,
 }
 

@@ -66,6 +66,11 @@ impl Signal {
         !self.acknowledged && !self.stale
     }
 
+    /// Whether, as a team's signal, it waits for the operator's answer.
+    pub fn calls_for_answer(&self) -> bool {
+        self.is_pending() && ["question", "alert"].contains(&self.kind.as_str())
+    }
+
     pub(crate) fn parse(file: &str, bytes: &[u8], modified: Timestamp) -> Result<Self> {
         let document = SCHEMA.parse(bytes)?;
         let text = |keys: &[&str]| text_of(&document, keys);

@@ -59,6 +59,23 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `text` on one line, with single spaces.
+pub(crate) fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The words of a list, or of text with commas in it.
+pub(crate) fn list_of(value: &Value) -> Vec<String> {
+    let word = |item: &Value| {
+        item.as_str().map(str::to_owned).or_else(|| (item.is_number() || item.is_boolean()).then(|| item.to_string()))
+    };
+    let words: Vec<_> = match value {
+        Value::Array(items) => items.iter().filter_map(word).collect(),
+        other => word(other).iter().flat_map(|text| text.split(',')).map(str::to_owned).collect(),
+    };
+    words.iter().map(|word| word.trim()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
 /// The first of `keys` that holds anything, as text.
 pub(crate) fn text_of(object: &Value, keys: &[&str]) -> Option<String> {
     keys.iter().find_map(|key| match object.get(key)? {

@@ -1,5 +1,6 @@
 //! The MCP server, on stdio. Each tool calls the function that the command line does.
 
+mod knowledge;
 mod meta;
 mod team;
 
@@ -22,7 +23,7 @@ struct Server {
 /// Serves a team's tools, or with no team the meta-squad's, until the client goes.
 pub fn serve(federation: Federation, team: Option<&str>) -> Result<()> {
     let team = team.map(|name| federation.team(name)).transpose()?.map(|team| team.name.to_string());
-    let tools = if team.is_some() { Server::team_tools() } else { Server::meta_tools() };
+    let tools = if team.is_some() { Server::team_tools() + Server::knowledge_tools() } else { Server::meta_tools() };
     let server = Server { federation, team: team.unwrap_or_default(), tools };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a runtime")?;
     runtime.block_on(async {

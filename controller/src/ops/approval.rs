@@ -107,11 +107,9 @@ impl Federation {
             return self.approve_state(&team, state).map(|()| Answered { approval, steps: Vec::new() });
         }
         // The team may have moved on while no supervisor was there to withdraw the question.
-        let report = self.check_afresh(&team, None)?;
-        if team.status != TeamStatus::Active
-            || report.phase.is_terminal()
-            || report.last_activity > approval.asked_at && report.actions.is_empty()
-        {
+        let request = self.journal.read(|tables| tables.team(&team))?.and_then(|record| record.case.asked);
+        let report = self.check_afresh(&team, request.and_then(|request| request.stall_after))?;
+        if !self.still_asks(&team, &report)? {
             self.change_case(&team, |case, _| case.asked = None)?;
             return Err(Error::refused(format!("team {name} no longer needs that recovery")));
         }
@@ -209,7 +207,13 @@ impl Federation {
             Ok(asked.filter(|_| !observed.phase().is_terminal()))
         })?;
         let tell = |state| {
-            self.send_as(team, &format!("The operator has approved entering {state}. Carry on."), Actor::Operator)
+            self.send_as(
+                team,
+                &format!(
+                    "The operator has approved entering {state}. Report it if you are not in it yet, and carry on."
+                ),
+                Actor::Operator,
+            )
         };
         asked.map(tell).transpose().map(drop)
     }

@@ -43,8 +43,7 @@ impl Federation {
         let team = self.live_team(name)?;
         self.verify_workspace(&team)?;
         let mut changed = if team.placement == Placement::Worktree {
-            let base = team.base_branch().map_or_else(|| self.repository.current_base(), |base| Ok(base.to_owned()))?;
-            worktree::changed_files(&team.location, &base)?
+            worktree::changed_files(&team.location, &self.base_of(&team)?)?
         } else {
             self.own_files(&team.location).map(|path| (path, "added")).collect()
         };

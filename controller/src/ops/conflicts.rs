@@ -120,9 +120,7 @@ impl Survey {
     fn branch(&self, team: &Team) -> Result<Option<Arc<Branch>>> {
         self.branches.get(team.name.to_string(), || {
             let Some(name) = team.branch() else { return Ok(None) };
-            let base_name = team
-                .base_branch()
-                .map_or_else(|| self.federation.repository.current_base(), |base| Ok(base.to_owned()))?;
+            let base_name = self.federation.base_of(team)?;
             let base = self.bases.get(base_name.clone(), || self.ask(|history| history.tip(&base_name)))?;
             self.ask(|history| {
                 let tip = history.tip(&format!("refs/heads/{name}"))?;

@@ -44,6 +44,8 @@ pub struct Initialized {
     pub root: PathBuf,
     /// The files created or changed. None, if the federation was set up already.
     pub written: Vec<String>,
+    /// The files of built-in skills that were created or brought up to date.
+    pub skills: Vec<String>,
     /// What still stands between the operator and a first team.
     pub warnings: Vec<String>,
 }
@@ -71,8 +73,10 @@ impl Federation {
         if !options.dry_run {
             federation.exclude_our_files([])?;
         }
-        let warnings = federation.repository.current_base().err().iter().map(Error::to_string).collect();
-        Ok(Initialized { root: federation.root().to_owned(), written, warnings })
+        let mut warnings: Vec<_> = federation.repository.current_base().err().iter().map(Error::to_string).collect();
+        let unwritten = |error: Error| warnings.push(format!("some built-in skills are missing: {error}"));
+        let skills = federation.scaffold_skills(options.dry_run).map_err(unwritten).unwrap_or_default();
+        Ok(Initialized { root: federation.root().to_owned(), written, skills, warnings })
     }
 
     /// Whether the config needed writing.

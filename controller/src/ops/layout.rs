@@ -73,6 +73,26 @@ impl Layout {
         self.0.join("locks/archetypes")
     }
 
+    /// Guards the root's skills and the added marketplaces, and is held for a whole nap.
+    pub fn knowledge_lock(&self) -> PathBuf {
+        self.0.join("locks/knowledge")
+    }
+
+    /// Guards the logs of learnings in the store. No other lock is taken under it.
+    pub fn learnings_lock(&self) -> PathBuf {
+        self.0.join("locks/learnings")
+    }
+
+    /// What `init` last wrote of the built-in skills.
+    pub fn built_in_skills(&self) -> PathBuf {
+        self.0.join("built-in-skills.json")
+    }
+
+    /// Our copies of marketplaces. Their list is the `.json` file beside it.
+    pub fn marketplaces(&self) -> PathBuf {
+        self.0.join("marketplaces")
+    }
+
     pub fn aggregation_lock(&self) -> PathBuf {
         self.0.join("locks/aggregation")
     }

@@ -48,6 +48,9 @@ impl Federation {
             if let Some(workspace) = Workspace::open(&team.location)? {
                 self.observe_if_possible(&team);
                 self.remember_signals(&team, &workspace)?;
+                if let Err(error) = self.keep_learnings(&team, &workspace) {
+                    retired.warnings.push(format!("its learnings are only in the snapshot: {error}"));
+                }
                 retired.snapshot = Some(self.put_away(&team, Before::Retire, force, &mut retired.warnings)?);
             }
             self.forget_worktree(&team)?;

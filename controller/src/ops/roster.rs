@@ -108,6 +108,19 @@ impl Federation {
         Ok(team)
     }
 
+    /// The named teams, or with no names every live one and the entries that could not be read.
+    pub(super) fn chosen_teams(&self, names: &[String]) -> Result<(Vec<Team>, Vec<super::Failure>)> {
+        if names.is_empty() {
+            return self.roster().map(|roster| (roster.live().cloned().collect(), roster.failures().collect()));
+        }
+        Ok((names.iter().map(|name| self.live_team(name)).collect::<Result<_>>()?, Vec::new()))
+    }
+
+    /// The branch that the team's own started from.
+    pub(super) fn base_of(&self, team: &Team) -> Result<String> {
+        team.base_branch().map_or_else(|| self.repository.current_base(), |base| Ok(base.to_owned()))
+    }
+
     /// Waits until no other operation is changing the team. The caller then reads the team again.
     pub(super) fn lock_team(&self, name: &str) -> Result<Lock> {
         let team = self.team(name)?;

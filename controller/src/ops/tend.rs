@@ -7,13 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Federation, MonitorOptions, Outcome, RecoveryStep, TeamReport, approval};
-use crate::adapters::journal::{Actor, EventKind, RunState, Tables};
+use crate::adapters::journal::{Actor, EventKind, Run, RunState, Tables};
 use crate::adapters::lock::Lock;
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
 use crate::rules::finding::{Action, ActionKind, Issue, category, code};
 use crate::rules::lifecycle::Phase;
 use crate::rules::outcome::RunOutcome;
+use crate::rules::policy::pii;
 use crate::rules::recovery::{Case, Decision, Hold, Situation};
 
 /// How soon to come back to a team that another command is changing.
@@ -36,7 +37,7 @@ fn relaunch(reason: &str) -> Vec<Action> {
 impl Federation {
     /// When the team next needs [`Federation::tend`], if nothing changes. This takes no lock and writes nothing.
     pub(super) fn next_tending(&self, team: &Team, report: &TeamReport) -> Result<Option<Timestamp>> {
-        let Intent { case, escalations, decision, .. } = self.intent(team, report)?;
+        let Intent { case, escalations, decision, .. } = self.intent(team, report, None)?;
         let settled = escalations.is_empty() && (case == report.case || (case.is_blank() && report.case.is_blank()));
         Ok(match decision {
             Decision::Nothing if settled => None,
@@ -45,23 +46,32 @@ impl Federation {
         })
     }
 
-    /// Checks the team again under its lock, and takes one step. Returns when to come back, if the team was busy.
+    /// Whether a supervisor would still put the question that is open. Looking again counts as no step.
+    pub(super) fn still_asks(&self, team: &Team, report: &TeamReport) -> Result<bool> {
+        Ok(report.case.asked.is_some() && self.intent(team, report, None)?.case.asked == report.case.asked)
+    }
+
+    /// Checks the team again under its lock, and takes one step. Returns when to check it next, if nothing else will.
     pub(super) fn tend(&self, name: &str, stall_after: Option<Duration>) -> Result<Option<Duration>> {
         let Some(team) = self.roster()?.find(name).cloned() else { return Ok(None) };
         let Some(_lock) = Lock::attempt(&self.layout.team_lock(&team.name))? else { return Ok(Some(BUSY_RETRY)) };
         let Ok(team) = self.live_team(name) else { return Ok(None) };
         self.refuse_foreign_location(&team)?;
         let report = self.check_afresh(&team, stall_after)?;
-        let Intent { mut case, mut escalations, decision, cause } = self.intent(&team, &report)?;
+        let Intent { mut case, mut escalations, decision, cause } = self.intent(&team, &report, stall_after)?;
         match &decision {
             Decision::Escalate(message) => escalations.push(message.clone()),
-            Decision::GiveUp => escalations.extend(case.gave_up.clone()),
+            Decision::GiveUp => {
+                let said = report.run.as_ref().and_then(|run| run.detail.as_ref());
+                let said = said.map(|detail| format!(". Its last words: {}", pii::scrub(detail))).unwrap_or_default();
+                escalations.extend(case.gave_up.iter().map(|why| format!("{why}{said}")));
+            }
             _ => {}
         }
         let known = self.journal.write(|tables| {
             let Some(mut record) = tables.team(&team)? else { return Ok(false) };
             if let Decision::TakeTurn(earliest) = decision {
-                case.turn = Some(self.take_turn(tables, &report, earliest)?);
+                case.turn = Some(self.take_turn(tables, &team, &report, earliest)?);
                 if report.case.turn.is_none() {
                     let parked = format!("parked until {earliest:.0}, for a usage limit");
                     tables.record(&team, EventKind::Recovery, Actor::Recovery, &parked)?;
@@ -83,7 +93,12 @@ impl Federation {
             Decision::Perform | Decision::GiveUp => drop(self.carry_out_plan(&team, &mut case)?),
             _ => {}
         }
-        Ok(None)
+        // Saving a case is no event, so nothing else would lead to the next check.
+        Ok(match decision {
+            _ if known && case != report.case => Some(Duration::ZERO),
+            Decision::Wait(time) => Some(time.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
+            _ => None,
+        })
     }
 
     pub(super) fn check_afresh(&self, team: &Team, stall_after: Option<Duration>) -> Result<TeamReport> {
@@ -91,7 +106,7 @@ impl Federation {
         self.monitor(&options)?.teams.pop().ok_or_else(|| Error::not_found(format!("team {} is gone", team.name)))
     }
 
-    fn intent(&self, team: &Team, report: &TeamReport) -> Result<Intent> {
+    fn intent(&self, team: &Team, report: &TeamReport, stall_after: Option<Duration>) -> Result<Intent> {
         let mut case = report.case.clone();
         case.catch_up(report.last_run, report.rank);
         // A budget has told of itself, and one that is shared would be told again by every team.
@@ -103,7 +118,7 @@ impl Federation {
             .filter(|message| !is_budget(message) && case.tell(message))
             .map(str::to_owned)
             .collect();
-        let found = self.situation(team, report, &mut case)?;
+        let found = Situation { stall_after, ..self.situation(team, report, &mut case)? };
         Ok(Intent { decision: case.decide(&found, &self.config.supervisor), case, escalations, cause: found.cause })
     }
 
@@ -133,13 +148,15 @@ impl Federation {
             at_limit: outcome == Some(RunOutcome::UsageLimit),
             limit_lifts: None,
             overrun: has(code::OVERRUN),
+            stall_after: None,
         };
         case.wake &= live || (state.is_some() && !closed && self.has_pending_directive(team));
         let wakes = case.wake && !live;
         let never_launched = state.is_none() && report.phase == Phase::NotStarted;
+        let waits = || report.phase == Phase::Waiting || self.awaits_answer(team, report);
         if found.overrun {
             found.hold = None;
-        } else if closed || (report.phase == Phase::Waiting && !wakes) || (never_launched && case.plan.is_empty()) {
+        } else if closed || case.halted || (!wakes && waits()) || (never_launched && case.plan.is_empty()) {
             found.hold = Some(Hold::Resting);
         } else if has(code::BUDGET_SPENT) {
             found.proposed.clear();
@@ -151,7 +168,7 @@ impl Federation {
             (found.hold, found.proposed) = (None, relaunch("its budget has room again"));
         }
         if let Some(run) = report.run.as_ref().filter(|_| !found.proposed.is_empty() || !case.plan.is_empty()) {
-            found.limit_lifts = self.limit_lifts(&run.runner)?;
+            found.limit_lifts = self.limit_lifts(run)?;
         }
         Ok(found)
     }
@@ -160,12 +177,38 @@ impl Federation {
         self.signals(team.name.as_str(), true).is_ok_and(|pending| !pending.inbox.is_empty())
     }
 
-    pub(super) fn limit_lifts(&self, runner: &str) -> Result<Option<Timestamp>> {
-        self.journal.read(|tables| tables.limit_lifts(runner, self.config.supervisor.unknown_limit()))
+    /// Whether its last run asked something and gave up, and has had no word since. Another run would only ask again.
+    fn awaits_answer(&self, team: &Team, report: &TeamReport) -> bool {
+        let Some(run) = report.run.as_ref().filter(|run| run.outcome == Some(RunOutcome::Unfinished)) else {
+            return false;
+        };
+        self.signals(team.name.as_str(), true).is_ok_and(|pending| {
+            let calls = pending.outbox.iter().filter(|signal| signal.calls_for_answer()).map(|signal| signal.timestamp);
+            let asked = calls.filter(|time| time.as_second() >= run.queued_at.as_second()).max();
+            asked.is_some_and(|asked| pending.inbox.iter().all(|directive| directive.timestamp < asked))
+        })
     }
 
-    fn take_turn(&self, tables: &Tables<'_>, report: &TeamReport, earliest: Timestamp) -> Result<Timestamp> {
-        let mark = format!("turn on {}", report.run.as_ref().map_or("", |run| &run.runner));
+    /// When the usage limit that stands in the way of a run like this lifts, or lifted.
+    pub(super) fn limit_lifts(&self, run: &Run) -> Result<Option<Timestamp>> {
+        self.journal.read(|tables| tables.limit_lifts(&run.runner, run.id, self.config.supervisor.unknown_limit()))
+    }
+
+    /// Each limit has a line of its own, so that one which has lifted early holds up nobody.
+    fn take_turn(
+        &self,
+        tables: &Tables<'_>,
+        team: &Team,
+        report: &TeamReport,
+        earliest: Timestamp,
+    ) -> Result<Timestamp> {
+        let (runner, now) = (report.run.as_ref().map_or("", |run| &run.runner), Timestamp::now());
+        let mark =
+            if earliest > now { format!("turn on {runner} after {earliest}") } else { format!("turn on {runner}") };
+        if earliest > now + self.config.supervisor.unknown_limit() && tables.first_alert(&mark)? {
+            let parked = format!("A usage limit parks every team on {runner} until {earliest:.0}");
+            tables.record(team, EventKind::Escalated, Actor::Recovery, &parked)?;
+        }
         let last = tables.mark(&mark)?.and_then(|turn| Timestamp::from_millisecond(turn).ok());
         let turn = last.map_or(earliest, |last| earliest.max(last + self.config.supervisor.resume_spacing()));
         tables.set_mark(&mark, turn.as_millisecond()).map(|()| turn)

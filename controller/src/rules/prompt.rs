@@ -60,6 +60,8 @@ pub(crate) struct Briefing<'a> {
     /// Who the agent is, and what it remembers.
     pub persona: Option<&'a str>,
     pub playbook: &'a str,
+    /// The skills that suit the work, as Markdown.
+    pub skills: &'a str,
     pub step: Option<&'a str>,
     pub lifecycle: &'a Lifecycle,
     pub position: &'a Position,
@@ -84,6 +86,14 @@ impl Briefing<'_> {
             let _ = write!(prompt, "\n\nDo only the step \"{step}\" of the {} skill, then stop.", self.playbook);
         }
         prompt.extend(self.persona.map(|persona| format!("\n\n{persona}")));
+        if !self.skills.is_empty() {
+            let _ = write!(
+                prompt,
+                "\n\n## Skills that may help\n\nThey were picked by the words of your task, so pass over any that does not fit. \
+                 When one has worked, say so with skill_confirm or `metasquad skills confirm ID`.\n\n{}",
+                self.skills.trim_end()
+            );
+        }
         if self.run_type == RunType::Chat {
             let (team, state) = (self.team, self.position.state_name());
             return format!(
@@ -141,7 +151,8 @@ impl Briefing<'_> {
              Add what other teams should know to .squad/learnings/log.jsonl, one JSON object a line: \
              {{\"type\": \"discovery\", \"content\": \"...\", \"confidence\": \"medium\", \"tags\": []}}.\n\n\
              If you have the tools of the metasquad MCP server, use them for signals too: read_signals, ack_signal and \
-             send_signal. With squad_decide you record a decision, and with squad_memory what your next run should know.\n",
+             send_signal. With squad_decide you record a decision, with squad_memory what your next run should know, \
+             with learn a learning, and with skill_add a method that other teams could follow. skill_search finds theirs.\n",
             self.pending_signals
         )
     }

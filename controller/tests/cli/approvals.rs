@@ -63,6 +63,19 @@ fn an_answer_wakes_a_team_that_waits_and_a_plain_directive_does_not() {
 }
 
 #[test]
+fn a_recovery_that_is_no_longer_proposed_cannot_be_approved() {
+    let repo = Repo::new();
+    let workspace = repo.probe("a", "propose reset");
+    repo.report("a", "working");
+    let served = repo.serve("");
+    served.until("a", "/attention", "approval");
+    drop(served);
+    write(workspace.join("probe.txt"), "propose stop");
+    repo.cli("approve a").fails(&["no longer needs"]);
+    assert_eq!(repo.events("a", "reset"), [""; 0]);
+}
+
+#[test]
 fn a_destructive_recovery_asks_unless_the_policy_says_otherwise() {
     let repo = Repo::new();
     for team in ["a", "b", "c"] {

@@ -93,7 +93,7 @@ fn the_meta_squad_gets_skills_agents_and_commands_and_keeps_its_own() {
     repo.cli("archetype remove own").fails(&["own is the archetype of a", "--force"]);
     repo.ok("archetype remove own --force");
     assert_eq!(
-        repo.sh("git status --porcelain -uall --ignored .claude .agents .github"),
+        repo.sh("git status --porcelain -uall --ignored .claude .agents .github | grep -v /skills/metasquad-"),
         "?? .claude/commands/plan.md"
     );
     assert_eq!(repo.team("a")["component"], "generic");

@@ -41,7 +41,8 @@ async fn a_team_reports_and_exchanges_signals() {
     let client = Client::start(&repo, &repo.workspace("a").join("src")).await;
     assert_eq!(
         client.tools().await,
-        "ack_signal otel_event otel_log otel_metric otel_span read_signals report_state send_signal squad_decide squad_memory"
+        "ack_signal learn otel_event otel_log otel_metric otel_span read_signals report_state send_signal \
+         skill_add skill_confirm skill_search skill_show squad_decide squad_memory"
     );
 
     assert_has(
@@ -122,4 +123,32 @@ async fn the_meta_squad_runs_a_team() {
         client.call("recover", json!({"apply": true})).await.unwrap()["teams"][0]["actions"][0]["outcome"],
         "applied"
     );
+}
+
+#[tokio::test]
+async fn a_skill_that_one_teams_agent_adds_reaches_another() {
+    let repo = Repo::with_team("coding");
+    let (a, b) =
+        (Client::start(&repo, &repo.workspace("a")).await, Client::start(&repo, &repo.onboard("b", "coding")).await);
+    let skill =
+        |id: &str, content: &str| json!({"id": id, "description": "Seed the ledger: then test", "content": content});
+    let boastful = skill("ledger-seeding", "---\nConfidence: high\n---\nRun `make seed`.");
+    assert_eq!(a.call("skill_add", boastful.clone()).await.unwrap()["confidence"], "low");
+    for (refused, why) in [
+        (boastful, "already"),
+        (skill("../out", "x"), "name"),
+        (skill("usurper", "---\nsupersedes: secret-handling\n---\nx"), "only the operator"),
+    ] {
+        assert_has(b.call("skill_add", refused).await.unwrap_err(), &[why]);
+    }
+
+    assert_eq!(
+        b.call("skill_search", json!({"task": "seeding a ledger"})).await.unwrap()["matches"][0]["id"],
+        "ledger-seeding"
+    );
+    let id = json!({"id": "ledger-seeding"});
+    assert_eq!(b.call("skill_show", id.clone()).await.unwrap()["content"], "Run `make seed`.");
+    assert_eq!(b.call("skill_confirm", id).await.unwrap()["confidence"], "medium");
+    b.call("learn", json!({"summary": "Seeds take a minute", "type": "gotcha"})).await.unwrap();
+    assert_eq!(each(&repo.json("learnings query --type gotcha")["learnings"], "team"), ["b"]);
 }

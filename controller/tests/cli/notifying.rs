@@ -62,11 +62,13 @@ fn every_occasion_reaches_a_command_and_a_dead_target_holds_up_no_other() {
     let notes = repo.outside("notes");
     repo.configure(json!({"budgets": {"teams": {"spender": 1}}, "supervisor": {"maxAttempts": 0}, "notifications": [
         {"webhook": format!("http://127.0.0.1:{}", free_port())},
-        {"webhook": format!("{url}/slack"), "format": "slack", "on": ["failed"]},
-        {"webhook": format!("{url}/teams"), "format": "teams", "on": ["failed"]},
+        {"webhook": format!("{url}/shared"), "format": "slack", "on": ["failed"]},
+        {"webhook": format!("{url}/shared"), "format": "teams", "events": ["failed"]},
+        {"webhook": "${NOWHERE}", "formatt": "slack", "on": []},
         {"command": format!("cat >> '{}'; echo \"$METASQUAD_MESSAGE\" > message", notes.display())},
     ]}));
-    let _served = repo.serve("");
+    let served = repo.serve("");
+    assert_has(&served.get("teams")["problems"], &["NOWHERE is not set", "formatt"]);
     for (team, agent) in [
         ("loser", "metasquad report --state failed --error '<!channel> $(touch hacked)'"),
         ("asker", "metasquad report --state deploying"),
@@ -84,10 +86,7 @@ fn every_occasion_reaches_a_command_and_a_dead_target_holds_up_no_other() {
     told.sort();
     assert_eq!(told, ["asker needs-approval", "crasher escalated", "loser failed", "spender budget"]);
     assert!(!repo.root.join("hacked").exists());
-    for (path, _, body) in received.lock().unwrap().iter() {
-        assert_has(
-            body,
-            &[if path == "/slack" { "&lt;!channel&gt;" } else { "AdaptiveCard" }, "team loser has failed"],
-        );
-    }
+    let bodies: String = received.lock().unwrap().iter().map(|(_, _, body)| body.as_str()).collect();
+    assert_has(&bodies, &["&lt;!channel&gt;", "AdaptiveCard"]);
+    assert_eq!(bodies.matches("team loser has failed").count(), 2);
 }

@@ -128,7 +128,7 @@ fn a_plugin_cannot_have_outside_files_copied_in() {
     let repo = Repo::new();
     let folder = repo.archetype("leaky", json!({}), &[("team/note.md", "")]);
     std::os::unix::fs::symlink(repo.root.join("README.md"), format!("{folder}/team/stolen")).unwrap();
-    repo.run(&["onboard", "a", "--archetype", &folder]).fails(&["stolen", "outside the archetype"]);
+    repo.run(&["onboard", "a", "--archetype", &folder]).fails(&["stolen", "links to something outside"]);
     assert!(!repo.workspace("a").exists());
 }
 

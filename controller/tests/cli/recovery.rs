@@ -11,6 +11,8 @@ fn a_hung_agent_is_stopped_told_why_and_relaunched_with_its_own_command() {
     repo.launch("a", agent);
     eventually(|| lines_in(workspace.join("draft")) == 1);
     let hung = read(workspace.join("draft"));
+    // Until then, the run may yet notice the draft and count it as activity.
+    eventually(|| repo.json("monitor --stall-after 4s")["teams"][0]["health"] == "stalled");
 
     let proposed = repo.json("recover --stall-after 0s")["teams"][0]["actions"].clone();
     assert_eq!(each(&proposed, "kind"), ["stop", "send-directive", "relaunch"]);

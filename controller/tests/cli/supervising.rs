@@ -83,6 +83,63 @@ fn attempts_outlast_the_supervisor_and_end_in_one_escalation() {
 }
 
 #[test]
+fn a_restarted_supervisor_wakes_at_the_end_of_a_backoff() {
+    let repo = Repo::with_team("coding");
+    quick(&repo, json!({"backoffSeconds": 3, "sweepSeconds": 86400}));
+    repo.launch_and_wait("a", &agent(&repo, "a", "exit 1", "exit 1"));
+    let served = repo.serve("");
+    served.until("a", "/supervision/attempts", 1);
+    eventually(|| repo.events("a", "run-ended").len() == 2);
+    drop(served);
+    // As if it was killed after the relaunch, and before it had noted that.
+    let unnoted = "UPDATE teams SET recovery = json_set(recovery, '$.run', 1, '$.underway', json('true'))";
+    rusqlite::Connection::open(repo.root.join(".git/metasquad/journal.db")).unwrap().execute(unnoted, []).unwrap();
+    let _served = repo.serve("");
+    eventually(|| starts(&repo, "a") >= 3);
+}
+
+#[test]
+fn a_team_stopped_between_runs_or_asking_a_question_is_left_alone_until_it_hears_from_the_operator() {
+    let repo = Repo::new();
+    quick(&repo, json!({}));
+    let ask = r#"echo '{"id": "q", "type": "question", "subject": "Which?"}' > .squad/signals/outbox/q.json"#;
+    for (team, first) in [("halted", "exit 1"), ("asking", ask), ("told", ask), ("crashed", "exit 1")] {
+        repo.onboard(team, "coding");
+        repo.launch_and_wait(team, &agent(&repo, team, &format!("mkdir -p .squad/signals/outbox; {first}"), FINISH));
+    }
+    repo.ok("stop halted");
+    let served = repo.serve("");
+    served.until("crashed", "/state", "complete");
+    served.until("asking", "/attention", "question");
+    assert_eq!(["halted", "asking", "told"].map(|team| starts(&repo, team)), [1; 3]);
+
+    repo.ok("send asking 'The first' --answers q");
+    repo.cli("send told 'The second'").warns(&["--answers q"]);
+    served.until("asking", "/state", "complete");
+    served.until("told", "/state", "complete");
+    assert_eq!(starts(&repo, "halted"), 1);
+}
+
+#[test]
+fn a_long_limit_is_told_once_and_a_run_that_works_frees_the_bystanders() {
+    let repo = Repo::new();
+    quick(&repo, json!({"sweepSeconds": 0.5}));
+    let limit = "echo 'Usage limit reached. Try again in 30 hours'; exit 1";
+    for (team, first) in [("limited", limit), ("b", "exit 1"), ("c", "exit 1")] {
+        repo.onboard(team, "coding");
+        repo.launch_and_wait(team, &agent(&repo, team, first, FINISH));
+    }
+    let (served, teams) = (repo.serve(""), ["limited", "b", "c"]);
+    let _parked = teams.map(|team| served.until(team, "/supervision/parked", true));
+    assert_has(repo.ok("triage c"), &["parks it until"]);
+    assert_eq!(teams.map(|team| repo.events(team, "escalated")).concat().len(), 1);
+
+    repo.launch_and_wait("b", FINISH).ok();
+    served.until("c", "/state", "complete");
+    assert_eq!(starts(&repo, "limited"), 1);
+}
+
+#[test]
 fn case_9_a_restarted_supervisor_adopts_a_live_run_and_replaces_a_lost_one() {
     let repo = Repo::with_team("coding");
     quick(&repo, json!({"sweepSeconds": 0.3}));

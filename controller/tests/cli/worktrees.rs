@@ -146,7 +146,7 @@ fn case_7_the_controllers_files_stay_out_of_every_diff() {
             echo '{\"content\": \"x\"}' >> .squad/learnings/log.jsonl; touch $METASQUAD_TEAM.txt; git add -A; git commit -q -m work";
         repo.launch_and_wait(name, agent).ok();
     }
-    assert_eq!(repo.sh("git status --porcelain -uall"), "?? federate.config.json");
+    assert_eq!(repo.sh("git status --porcelain"), "?? .copilot/\n?? federate.config.json");
     repo.sh("git merge -q squad/a; git merge -q --no-edit squad/b");
     assert_eq!(repo.sh(&format!("git diff --name-only {start} HEAD")), "a.txt\nb.txt");
 }

@@ -1,6 +1,7 @@
 //! Benchmarks. Each figure is a ratio to a floor that is timed in the same run.
 
 mod fleet;
+mod knowledge;
 mod measure;
 mod serve;
 mod soak;
@@ -24,6 +25,7 @@ pub enum Part {
     Hook,
     Serve,
     Soak,
+    Knowledge,
 }
 
 pub fn run(parts: &[Part], sizes: &[usize]) -> Result<()> {
@@ -33,6 +35,7 @@ pub fn run(parts: &[Part], sizes: &[usize]) -> Result<()> {
         Part::Hook => hook(&controller),
         Part::Serve => serve::run(&controller, sizes),
         Part::Soak => soak::run(&controller),
+        Part::Knowledge => knowledge::run(&controller),
     })
 }
 

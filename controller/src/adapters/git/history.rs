@@ -16,6 +16,12 @@ pub struct History(git2::Repository);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tip(Oid);
 
+impl std::fmt::Display for Tip {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 impl History {
     pub fn open(repository: &Repository) -> Result<Self> {
         let opened = repository.open()?;

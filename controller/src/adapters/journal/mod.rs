@@ -5,6 +5,7 @@ mod marks;
 mod notices;
 mod policy;
 mod runs;
+mod skills;
 mod teams;
 mod telemetry;
 mod usage;

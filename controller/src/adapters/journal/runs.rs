@@ -256,11 +256,14 @@ impl Tables<'_> {
     }
 
     /// When the runner's latest usage limit lifts. One with no end, or an end before its run, lasts `unknown`.
-    pub fn limit_lifts(&self, runner: &str, unknown: std::time::Duration) -> Result<Option<Timestamp>> {
-        let sql = "SELECT max(iif(resets_at > coalesce(started_at, queued_at), resets_at, ended_at + ?)) FROM runs \
-            WHERE outcome = 'usage-limit' AND runner = ?";
+    ///
+    /// A later run that worked shows that the limit is over, though not for the run that met it, which is `own`.
+    pub fn limit_lifts(&self, runner: &str, own: i64, unknown: std::time::Duration) -> Result<Option<Timestamp>> {
+        let sql = "SELECT max(iif(resets_at > started_at, resets_at, ended_at + ?1)) FROM runs \
+            WHERE outcome = 'usage-limit' AND runner = ?2 AND started_at IS NOT NULL AND (id = ?3 OR ended_at >= \
+            (SELECT coalesce(max(started_at), 0) FROM runs WHERE runner = ?2 AND outcome IN ('done', 'unfinished', 'failed')))";
         let latest =
-            self.query(sql, params![unknown.as_millis() as i64, runner], |row| row.get::<_, Option<i64>>(0))?;
+            self.query(sql, params![unknown.as_millis() as i64, runner, own], |row| row.get::<_, Option<i64>>(0))?;
         Ok(latest.into_iter().flatten().next().map(time))
     }
 

@@ -106,6 +106,14 @@ CREATE TABLE questions (
     PRIMARY KEY (team, session)
 ) WITHOUT ROWID;
 
+-- The runs in which a skill has worked.
+CREATE TABLE confirmations (
+    skill TEXT NOT NULL,              -- its id in lower case, after `TEAM:` for one that only that team has
+    team  TEXT NOT NULL,              -- empty for the operator
+    run   INTEGER NOT NULL,           -- 0 outside a run
+    PRIMARY KEY (skill, team, run)
+) WITHOUT ROWID;
+
 -- How far the supervisor has read, and the last turn that it gave out on each runner.
 CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
 

@@ -22,7 +22,7 @@ pub enum Source {
 }
 
 /// A file of a package, or an empty folder.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct PackageFile {
     /// From the folder that was listed.
     pub path: PathBuf,
@@ -135,7 +135,8 @@ fn walk(root: &Path, folder: &Path) -> Result<Vec<PackageFile>> {
         let entry = entry.at("read", folder)?;
         // Otherwise a plugin could have any file of the operator's copied to where its component reads.
         if !entry.path().canonicalize().at("find", entry.path())?.starts_with(&root) {
-            let escape = Error::refused(format!("{} links to something outside the archetype", entry.path().display()));
+            let escape =
+                Error::refused(format!("{} links to something outside {}", entry.path().display(), root.display()));
             return Err(escape.with_hint("put a copy in its place"));
         }
         let path = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_owned();

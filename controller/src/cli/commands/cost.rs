@@ -1,13 +1,11 @@
 //! `cost` and `route`.
 
-use std::time::Duration;
-
 use clap::{Args, ValueEnum};
 
 use super::{federation_if_any, here};
 use crate::cli::output::{Output, Stdout};
 use crate::cli::table::{cell, table};
-use crate::cli::text::{count, one_line, parse_duration};
+use crate::cli::text::{count, one_line, parse_since};
 use crate::error::{Context, Result};
 use crate::ops::{CostLine, CostOptions, CostReport};
 use crate::rules::tier;
@@ -32,8 +30,8 @@ pub struct Cost {
     #[arg(long, default_value = "team")]
     by: By,
     /// Only runs of the last while, such as 12h or 7d
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    since: Option<Duration>,
+    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
+    since: Option<jiff::Timestamp>,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -96,10 +94,7 @@ fn dollars(line: &CostLine) -> String {
 
 impl Cost {
     pub fn run(self, output: &Output) -> Result<()> {
-        let since = self
-            .since
-            .and_then(|since| jiff::Timestamp::now().checked_sub(jiff::SignedDuration::try_from(since).ok()?).ok());
-        let report = here()?.cost(&CostOptions { names: self.names, since })?;
+        let report = here()?.cost(&CostOptions { names: self.names, since: self.since })?;
         let (heads, rows) = self.by.rows(&report);
         if self.csv {
             return Stdout::default().line(csv(heads, rows).doing("write CSV")?.trim_end());

@@ -51,7 +51,8 @@ impl Init {
         };
         let done = Federation::init(".", &options)?;
         done.warnings.iter().for_each(|warning| output.warning(warning));
-        output.result(&done, || match (done.written.join(" and "), done.root.display()) {
+        let skills = (!done.skills.is_empty()).then(|| "the built-in skills".to_owned());
+        output.result(&done, || match ([done.written.clone(), skills.into_iter().collect()].concat().join(", "), done.root.display()) {
             (files, root) if files.is_empty() => format!("{root} is set up already."),
             (files, root) if options.dry_run => format!("Would write {files} in {root}."),
             (files, root) => format!("Wrote {files} in {root}.\nNext: metasquad onboard NAME --archetype coding --description \"its mission\""),

@@ -11,8 +11,11 @@ mod demo;
 mod doctor;
 mod init;
 mod launch;
+mod learnings;
 mod logs;
+mod marketplace;
 mod monitor;
+mod nap;
 mod onboard;
 mod policy;
 mod records;
@@ -20,6 +23,7 @@ mod recover;
 mod report;
 mod serve;
 mod signals;
+mod skills;
 mod upkeep;
 
 use clap::Subcommand;
@@ -80,6 +84,32 @@ pub(super) enum Command {
     /// Give a team named agents for its roles
     #[command(after_help = "Example:\n  metasquad cast payments --roles lead,developer,security")]
     Cast(cast::Cast),
+    /// List, match, add and share skills
+    #[command(subcommand, after_help = "Example:\n  metasquad skills match 'write tests for the cart'")]
+    Skills(skills::Command),
+    /// Write down something that other teams should know
+    #[command(
+        after_help = "Example:\n  metasquad learn --type gotcha --tags http 'The gateway answers 409 on a repeat'"
+    )]
+    Learn(learnings::Learn),
+    /// Search teams' learnings, find what they share, and make skills of it
+    #[command(subcommand, after_help = "Example:\n  metasquad learnings sweep")]
+    Learnings(learnings::Command),
+    /// Find plugins in marketplaces, and give teams their skills
+    #[command(subcommand, after_help = "Example:\n  metasquad marketplace search 'payments API'")]
+    Marketplace(marketplace::Command),
+    /// Shorten histories and decisions, and put away superseded skills; nothing is deleted
+    #[command(after_help = "Example:\n  metasquad nap --deep --dry-run")]
+    Nap(nap::Nap),
+    /// The TypeScript system's names for `skills sync` and for `learnings query`, `sweep` and `graduate`
+    #[command(hide = true)]
+    SyncSkills(skills::Sync),
+    #[command(hide = true)]
+    QueryLearnings(learnings::Query),
+    #[command(hide = true)]
+    SweepLearnings(learnings::Sweep),
+    #[command(hide = true)]
+    GraduateLearning(learnings::Graduate),
     /// Try calls against the policy, and record lockouts
     #[command(subcommand, after_help = "Example:\n  metasquad policy lockout src/auth.ts McManus")]
     Policy(policy::Policy),
@@ -194,6 +224,15 @@ impl Command {
             Self::Cost(command) => command.run(output).map(done),
             Self::Route(command) => command.run(output).map(done),
             Self::Cast(command) => command.run(output).map(done),
+            Self::Skills(command) => command.run(output),
+            Self::Learn(command) => command.run(output).map(done),
+            Self::Learnings(command) => command.run(output).map(done),
+            Self::Marketplace(command) => command.run(output).map(done),
+            Self::Nap(command) => command.run(output),
+            Self::SyncSkills(command) => command.run(output),
+            Self::QueryLearnings(command) => command.run(output).map(done),
+            Self::SweepLearnings(command) => command.run(output).map(done),
+            Self::GraduateLearning(command) => command.run(output).map(done),
             Self::Policy(command) => command.run(output).map(done),
             Self::Hook(command) => Ok(command.run()),
             Self::Mcp { team } => {

@@ -70,7 +70,7 @@ struct Document<'a> {
 impl Monitor {
     pub fn run(self, output: &Output) -> Result<Exit> {
         if let (Some(name), Some(text)) = (self.send, self.directive) {
-            return signals::Send { name, text }.run(output).map(|()| Exit::Done);
+            return signals::Send { name, text, answers: None }.run(output).map(|()| Exit::Done);
         }
         let options = MonitorOptions { legacy_fields: output.legacy, ..self.selection.options() };
         if self.watch {

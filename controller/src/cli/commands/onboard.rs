@@ -11,7 +11,9 @@ use crate::cli::output::Output;
 use crate::cli::text::count;
 use crate::error::Result;
 use crate::formats::registry::Placement;
-use crate::ops::{Failure, Federation, OnboardRequest, Onboarded, Onboarding};
+use crate::ops::{Failure, Federation, FetchedPlugin, Offer, OnboardRequest, Onboarded, Onboarding};
+
+const MOST_OFFERS: usize = 5;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum PlacementFlag {
@@ -54,6 +56,9 @@ pub struct Onboard {
     sparse: Vec<String>,
     #[command(flatten)]
     cast: CastFlags,
+    /// Give it the skills of this marketplace plugin, and make no offers; may be repeated
+    #[arg(long = "plugin", value_name = "NAME", value_delimiter = ',')]
+    plugins: Vec<String>,
     /// The team's id [default: a random one]
     #[arg(long, value_name = "ID")]
     domain_id: Option<String>,
@@ -65,34 +70,87 @@ pub struct Onboard {
 impl Onboard {
     pub fn run(self, output: &Output) -> Result<Exit> {
         let federation = here()?;
+        let (offers, plugins) = self.choose_plugins(&federation, output)?;
         let result = match &self.from {
-            Some(list) => self.many(&federation, list, output)?,
-            None => self.one(&federation, output)?,
+            Some(list) => self.many(&federation, list, &plugins, output)?,
+            None => self.one(&federation, &plugins, output)?,
         };
         for team in &result.teams {
             team.warnings.iter().for_each(|warning| output.warning(&format!("{}: {warning}", team.name)));
         }
-        output.result(&result, || self.render(&result))?;
+        let mut document = serde_json::json!(result);
+        document["offers"] = serde_json::json!(offers);
+        output.result(&document, || self.render(&result))?;
+        if let Some(team) = result.teams.first().filter(|_| !offers.is_empty() && !self.asks(output)) {
+            let listed: String =
+                offers.iter().map(|offer| format!("\n  {}", super::marketplace::describe(offer))).collect();
+            output.note(&format!(
+                "these plugins may suit it; `metasquad marketplace install PLUGIN --team {}` gives it one:{listed}",
+                team.name
+            ));
+        }
         output.failures(&result.failures);
         Ok(Exit::done_if(result.failures.is_empty()))
     }
 
-    fn one(&self, federation: &Federation, output: &Output) -> Result<Onboarding> {
+    fn mission(&self) -> Option<String> {
+        [self.description.clone(), self.mission.clone()]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first}\n\n{second}"))
+    }
+
+    fn asks(&self, output: &Output) -> bool {
+        output.can_ask() && !output.json && !self.dry_run
+    }
+
+    /// What was offered, and what was named or chosen. These are fetched first, so that one which fails leaves no team behind.
+    fn choose_plugins(&self, federation: &Federation, output: &Output) -> Result<(Vec<Offer>, Vec<FetchedPlugin>)> {
+        if !self.plugins.is_empty() {
+            let all = federation.marketplaces()?;
+            return Ok((Vec::new(), self.plugins.iter().map(|name| all.find(name)?.fetch()).collect::<Result<_>>()?));
+        }
+        let found = self
+            .mission()
+            .map(|mission| federation.marketplaces().map(|all| (all.offers(&mission, false), all.problems)))
+            .transpose();
+        let (mut offers, problems) = found.unwrap_or_else(|error| Some((Vec::new(), vec![error]))).unwrap_or_default();
+        if !problems.is_empty() {
+            output.warning(&format!(
+                "`metasquad marketplace list` names {} in the marketplaces",
+                count(problems.len(), "problem")
+            ));
+        }
+        offers.truncate(MOST_OFFERS);
+        let labels: Vec<_> = offers.iter().map(super::marketplace::describe).collect();
+        let chosen = if self.asks(output) && !offers.is_empty() {
+            output.choose("These plugins may suit the team. Install which?", &labels)
+        } else {
+            Vec::new()
+        };
+        let fetched = chosen.into_iter().map(|index| offers[index].plugin.fetch()).collect::<Result<_>>()?;
+        Ok((offers, fetched))
+    }
+
+    fn one(&self, federation: &Federation, plugins: &[FetchedPlugin], output: &Output) -> Result<Onboarding> {
         let name = self.name.as_ref().or(self.name_flag.as_ref());
         let mut request =
             OnboardRequest::new(name.cloned().unwrap_or_default(), self.archetype.clone().unwrap_or_default());
-        request.description = [self.description.clone(), self.mission.clone()]
-            .into_iter()
-            .flatten()
-            .reduce(|first, second| format!("{first}\n\n{second}"));
-        let (request, _bar) = (self.with_flags(request), output.progress("Onboarding", 1));
+        request.description = self.mission();
+        let (request, _bar) = (self.with_flags(request, plugins), output.progress("Onboarding", 1));
         let team = if self.dry_run { federation.preview_onboard(&request) } else { federation.onboard(&request) }?;
         Ok(Onboarding { teams: vec![team], ..Onboarding::default() })
     }
 
-    fn many(&self, federation: &Federation, list: &Path, output: &Output) -> Result<Onboarding> {
+    fn many(
+        &self,
+        federation: &Federation,
+        list: &Path,
+        plugins: &[FetchedPlugin],
+        output: &Output,
+    ) -> Result<Onboarding> {
         let requests: Vec<_> =
-            OnboardRequest::read_list(list)?.into_iter().map(|request| self.with_flags(request)).collect();
+            OnboardRequest::read_list(list)?.into_iter().map(|request| self.with_flags(request, plugins)).collect();
         if self.dry_run {
             let mut result = Onboarding::default();
             for request in &requests {
@@ -110,7 +168,7 @@ impl Onboard {
         })
     }
 
-    fn with_flags(&self, request: OnboardRequest) -> OnboardRequest {
+    fn with_flags(&self, request: OnboardRequest, plugins: &[FetchedPlugin]) -> OnboardRequest {
         let placement = request.placement.or(self.placement.map(|flag| match flag {
             PlacementFlag::Worktree => Placement::Worktree,
             PlacementFlag::Directory => Placement::Directory,
@@ -124,6 +182,7 @@ impl Onboard {
             roles: self.cast.roles.clone(),
             universe: self.cast.universe.clone(),
             names: self.cast.names.clone(),
+            plugins: plugins.to_vec(),
             ..request
         }
     }

@@ -15,6 +15,9 @@ pub struct Send {
     pub name: String,
     /// The directive; put `--` before one that starts with a dash
     pub text: String,
+    /// The id of the team's question that this answers; a supervisor then wakes the team
+    #[arg(long, value_name = "ID")]
+    pub answers: Option<String>,
 }
 
 #[derive(Args)]
@@ -31,7 +34,15 @@ pub struct Signals {
 
 impl Send {
     pub fn run(self, output: &Output) -> Result<()> {
-        let signal = here()?.send(&self.name, &self.text)?;
+        let federation = here()?;
+        let signal = match &self.answers {
+            Some(id) => federation.answer(&self.name, id, &self.text)?,
+            None => federation.send(&self.name, &self.text)?,
+        };
+        let outbox = federation.signals(&self.name, true).map(|pending| pending.outbox).unwrap_or_default();
+        if let Some(open) = outbox.iter().find(|signal| signal.calls_for_answer()) {
+            output.note(&format!("its {} is still open; `--answers {}` closes it", open.kind, one_line(&open.id)));
+        }
         output.result(&signal, || format!("Sent to {} as signal {}.", self.name, signal.id))
     }
 }

@@ -49,6 +49,21 @@ pub fn recollection(history: &str, limit: usize) -> String {
     sections.iter().filter_map(newest).collect()
 }
 
+/// The file `name` of the inbox as an entry among others. It gets a dated heading, unless it starts with one of an entry.
+pub fn as_decision(text: &str, name: &str, written: Timestamp) -> String {
+    let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+    let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+    let (day, title) = (written.strftime("%Y-%m-%d"), first.trim_start_matches('#'));
+    let (heading, body) = match (first.len() - title.len(), title.starts_with(' ')) {
+        _ if text.is_empty() => return text,
+        (3, true) => (first.to_owned(), rest),
+        (1 | 2, true) => (format!("### {day}:{title}"), rest),
+        _ => (format!("### {day}: {}", crate::formats::value::squeezed(name.trim_end_matches(".md"))), &*text),
+    };
+    let gap = if contained(body).starts_with(' ') || body.starts_with('\n') { "\n\n" } else { "\n" };
+    format!("{heading}{gap}{}", contained(body)).trim_end().to_owned()
+}
+
 /// A decision for the team's inbox of them.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -78,7 +93,7 @@ impl Decision {
     }
 
     pub(crate) fn markdown(&self, at: Timestamp) -> String {
-        let line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let line = crate::formats::value::squeezed;
         let (summary, references) = (line(&self.summary), line(&self.references.join(", ")));
         let references = if references.is_empty() { references } else { format!("**References:** {references}\n") };
         let (time, author, body) = (at.strftime("%Y-%m-%dT%H-%M-%S"), line(&self.author), contained(&self.body));

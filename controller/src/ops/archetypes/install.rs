@@ -100,7 +100,11 @@ impl Federation {
     }
 
     pub(super) fn candidate(&self, source: &ArchetypeSource) -> Result<Candidate> {
-        let fetched = source.fetch()?;
+        let fetched = if source.names_a_plugin() {
+            self.marketplaces()?.find(&source.location)?.as_archetype(source)?.fetch()
+        } else {
+            source.fetch()
+        }?;
         let package = &fetched.archetype.package;
         let checked = authoring::check(&self.catalog, &fetched.archetype, Some(self.root()));
         checked.problems.into_iter().next().map_or(Ok(()), Err)?;

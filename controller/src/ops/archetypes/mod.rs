@@ -16,7 +16,7 @@ use crate::formats::registry::Team;
 use crate::rules::name::short_archetype_name;
 
 impl Federation {
-    fn shelf(&self) -> Shelf {
+    pub(super) fn shelf(&self) -> Shelf {
         Shelf::at(self.layout.installed_archetypes())
     }
 

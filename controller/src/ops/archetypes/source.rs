@@ -15,7 +15,7 @@ use crate::rules::name::short_archetype_name;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ArchetypeSource {
-    /// A folder, a git URL, or the name of a built-in archetype.
+    /// A folder, a git URL, the name of a built-in archetype, or a marketplace's `PLUGIN@MARKETPLACE`.
     pub location: String,
     /// The git branch, tag or commit.
     pub revision: Option<String>,
@@ -50,6 +50,12 @@ impl ArchetypeSource {
             path: self.path.clone().or(path),
             ..self.clone()
         }
+    }
+
+    /// Whether it can only be `PLUGIN` or `PLUGIN@MARKETPLACE`.
+    pub(super) fn names_a_plugin(&self) -> bool {
+        let is_built_in = Source::built_in(short_archetype_name(&self.location)).is_some();
+        !(is_built_in || self.location.contains([':', '/']) || Path::new(&self.location).exists())
     }
 
     pub(super) fn fetch(&self) -> Result<Fetched> {

@@ -112,8 +112,11 @@ impl Export {
         }
         let troubling =
             ["refusal", "blocked", "violation", "budget", "escalated", "undelivered"].contains(&event.kind.as_str());
-        // What people and agents write to each other stays on this machine.
-        let detail = if event.kind == "signal" { "" } else { &event.detail };
+        // Other details may quote what people and agents wrote, which stays on this machine.
+        let detail = match event.kind.as_str() {
+            "launched" | "budget" | "onboarded" | "reset" | "snapshot" => &event.detail,
+            _ => run.as_ref().and_then(|run| run.outcome).map_or("", crate::RunOutcome::name),
+        };
         let body = format!("{} {} {} {detail}", event.team, event.kind, event.to.as_deref().unwrap_or_default());
         let attributes = [("event.name", format!("squad.{}", event.kind)), ("squad.actor", event.actor.clone())];
         let attributes = attributes.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect();

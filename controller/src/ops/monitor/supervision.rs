@@ -70,6 +70,11 @@ pub(super) fn apply(report: &mut TeamReport, now: Timestamp) {
         report.issues.insert(0, Issue::from_error(Severity::High, category::ESCALATED, "gave-up", &stuck));
     }
     let waits = gave_up.is_none() && !at_rest && (case.turn.is_some() || !report.actions.is_empty());
+    if let Some(turn) = case.turn.filter(|turn| waits && *turn > now) {
+        let parked = Error::refused(format!("A usage limit of its runner parks it until {turn:.0}"))
+            .with_hint(format!("`metasquad launch {}` tries at once", report.name));
+        report.issues.push(Issue::from_error(Severity::Low, category::RUN, "parked", &parked));
+    }
     report.supervision = Supervision {
         attempts: case.attempts,
         next_attempt_at: case.turn.max(case.not_before).filter(|time| waits && *time > now),

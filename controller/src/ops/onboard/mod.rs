@@ -66,6 +66,9 @@ pub struct OnboardRequest {
     /// Pairs of a role and a name, in place of a universe.
     #[serde(skip)]
     pub names: Vec<(String, String)>,
+    /// The marketplace plugins whose skills it starts with.
+    #[serde(skip)]
+    pub plugins: Vec<super::FetchedPlugin>,
 }
 
 impl OnboardRequest {
@@ -238,6 +241,13 @@ impl Federation {
                 ));
             }
             self.furnish(team, &workspace, &archetype.package, request)?;
+            for plugin in &request.plugins {
+                let kept =
+                    plugin.install_in(&workspace)?.into_iter().filter(|each| each.change == super::SkillChange::Edited);
+                warnings.extend(kept.map(|each| {
+                    format!("it has a skill {} already, so that of {} is left out", each.skill, each.plugin)
+                }));
+            }
             let record = TeamRecord::new(team, self.current_pins(team, &workspace)?);
             self.journal.write(|tables| tables.save_team(team, &record))
         };

@@ -27,6 +27,8 @@ pub(super) struct Brief {
     /// If that is what the operator named as the agent.
     pub runner: Option<String>,
     pub tier: Tier,
+    /// The ids of those in the prompt.
+    pub skills: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -54,13 +56,14 @@ impl Federation {
             (RunType::FirstRun, Position::default())
         };
         let (prompt_source, text) = choose_prompt(workspace, options, run_type)?;
+        let own_section = |all: String| squad::section(&all, "Mission").map(str::to_owned);
+        let mission =
+            || cast::read_text(workspace, paths::MISSION).map(|all| all.and_then(own_section).unwrap_or_default());
         // A template's words are the same for any work, so they say nothing of its size.
         let request = match (prompt_source, &options.step) {
             (PromptSource::Flag | PromptSource::File, _) => text.clone(),
             (_, Some(step)) => step.clone(),
-            _ => cast::read_text(workspace, paths::MISSION)?
-                .and_then(|all| squad::section(&all, "Mission").map(str::to_owned))
-                .unwrap_or_default(),
+            _ => mission()?,
         };
         let tier = options
             .tier
@@ -74,15 +77,24 @@ impl Federation {
             agent: None,
             runner: None,
             tier,
+            skills: Vec::new(),
             warnings: Vec::new(),
         };
-        let persona = self.choose_agent(workspace, options.agent.as_deref(), &request, &mut brief)?;
-        let playbook = workspace_manifest(workspace)?.playbook_skill;
+        let (persona, role) = self.choose_agent(workspace, options.agent.as_deref(), &request, &mut brief)?.unzip();
+        let playbook =
+            workspace_manifest(workspace)?.playbook_skill.unwrap_or_else(|| self.config.playbook_skill.clone());
+        // A step's name alone says little of the work.
+        let task =
+            if options.step.is_some() { format!("{request}\n{}", mission().unwrap_or_default()) } else { request };
+        let (skills, ids, problems) = self.skills_for_prompt(team, &task, role.as_deref(), &playbook);
+        brief.skills = ids;
+        brief.warnings.extend(problems);
         let briefing = Briefing {
             team: team.name.as_str(),
             team_id: team.id.as_deref().unwrap_or_default(),
             run_type,
-            playbook: playbook.as_deref().unwrap_or(&self.config.playbook_skill),
+            playbook: &playbook,
+            skills: &skills,
             deliverable: &self.config.deliverable,
             step: options.step.as_deref(),
             persona: persona.as_deref(),
@@ -96,14 +108,14 @@ impl Federation {
         Ok(Brief { prompt: briefing.prompt(prompt_source, &text), ..brief })
     }
 
-    /// The named agent, or one that a routing rule names, or else the lead. Returns what it is told of itself.
+    /// The named agent, or one that a routing rule names, or else the lead. Returns what it is told of itself, and its role.
     fn choose_agent(
         &self,
         workspace: &Workspace,
         mut named: Option<&str>,
         request: &str,
         brief: &mut Brief,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<(String, String)>> {
         let members = cast::members(workspace)?;
         if let Some(name) = named.filter(|name| cast::named(&members, name).is_none()) {
             if !self.config.runner_names().iter().any(|runner| runner == name) {
@@ -122,7 +134,7 @@ impl Federation {
             .find_map(|name| cast::named(&members, name))
             .or(cast::lead(&members));
         brief.agent = member.map(|member| member.name.clone());
-        member.map(|member| cast::persona(workspace, member, &members)).transpose()
+        member.map(|member| Ok((cast::persona(workspace, member, &members)?, member.role.clone()))).transpose()
     }
 }
 

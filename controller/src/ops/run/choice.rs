@@ -13,7 +13,14 @@ use crate::rules::tier::Tier;
 
 /// The name of the runner that an `agentCommand` makes.
 pub(crate) const AD_HOC: &str = "command";
-const PROTOCOL_COMMANDS: [&str; 2] = ["metasquad report", "metasquad signals"];
+const PROTOCOL_COMMANDS: [&str; 6] = [
+    "metasquad report",
+    "metasquad signals",
+    "metasquad learn",
+    "metasquad skills match",
+    "metasquad skills show",
+    "metasquad skills confirm",
+];
 const USUAL_COMMANDS: [&str; 5] = ["git status", "git diff", "git log", "git add", "git commit"];
 
 /// A runner with the team's settings applied.

@@ -87,6 +87,8 @@ pub struct Launched {
     pub runner: Option<String>,
     /// The models that it tries, in order. With none, the agent chooses.
     pub models: Vec<String>,
+    /// The skills that the prompt holds, the best match first.
+    pub skills: Vec<String>,
     /// What the operator may want to act on.
     pub warnings: Vec<String>,
     /// The reset that came first.
@@ -160,6 +162,7 @@ impl Federation {
             prompt: brief.prompt,
             agent: brief.agent,
             tier: brief.tier,
+            skills: brief.skills,
             runner: choice.as_ref().ok().map(|choice| choice.runner.clone()),
             models: choice.as_ref().map(|choice| choice.models.clone()).unwrap_or_default(),
             warnings: brief

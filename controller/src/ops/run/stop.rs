@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde::Serialize;
 
+use crate::RunType;
 use crate::adapters::journal::{Run, RunState};
 use crate::adapters::lock::RunLock;
 use crate::adapters::process::{self, Family};
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::ops::Federation;
+use crate::rules::recovery::Case;
 
 /// How long past the agent's grace its supervising process may take, before it is killed in turn.
 const SUPERVISOR_PATIENCE: Duration = Duration::from_secs(15);
@@ -27,9 +29,16 @@ pub struct Stopped {
 
 impl Federation {
     /// Ends the team's run with TERM and then KILL, and returns once its processes are gone. It is safe to repeat.
+    ///
+    /// Unless that run is a chat, a supervisor leaves the team alone until it is launched or answered.
     pub fn stop(&self, name: &str) -> Result<Stopped> {
         let _lock = self.lock_team(name)?;
-        self.stop_locked(&self.team(name)?)
+        let team = self.team(name)?;
+        let stopped = self.stop_locked(&team)?;
+        if stopped.run.as_ref().is_none_or(|run| run.run_type != RunType::Chat.name()) {
+            self.change_case(&team, Case::halt)?;
+        }
+        Ok(stopped)
     }
 
     pub(crate) fn stop_locked(&self, team: &Team) -> Result<Stopped> {

@@ -158,7 +158,7 @@ impl Federation {
             }
             self.verify_branch(&order.team)?;
             // The whole queue would run into the same limit. The supervisor resumes its teams when that lifts.
-            if let Some(lifts) = self.limit_lifts(&order.choice.runner)?.filter(|time| *time > jiff::Timestamp::now())
+            if let Some(lifts) = self.limit_lifts(run)?.filter(|time| *time > jiff::Timestamp::now())
                 && self.is_supervised()?
             {
                 let detail = Some("it did not start, since its runner is at a usage limit".into());

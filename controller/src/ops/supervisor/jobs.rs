@@ -17,7 +17,7 @@ use crate::adapters::watch::Watches;
 use crate::adapters::workspace::paths;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::formats::registry::Team;
-use crate::formats::value::printable;
+use crate::formats::value::{from_environment, printable};
 use crate::formats::{config, manifest};
 use crate::ops::conflicts::Survey;
 use crate::ops::{Federation, TeamReport};
@@ -150,9 +150,8 @@ impl Jobs {
             }
             Subject::Check(name) => self.check(federation, name),
             Subject::Tend(name) => {
-                // Whatever it does is journalled, which leads to the next check.
-                let busy = federation.tend(name, self.options.stall_after)?;
-                Ok(busy.map(|delay| after(delay, subject.clone())).into_iter().collect())
+                let next = federation.tend(name, self.options.stall_after)?;
+                Ok(next.map(|delay| after(delay, Subject::Check(name.clone()))).into_iter().collect())
             }
         };
         let done = catch_unwind(AssertUnwindSafe(job))
@@ -184,6 +183,7 @@ impl Jobs {
             if let Ok(fresh) = reloaded {
                 federation = fresh;
                 self.board.set_federation(&federation);
+                self.board.set_problem("slips", federation.slip_in_settings());
                 *locked(&self.survey) = (Instant::now(), Arc::new(Survey::new(&federation)));
                 sources.entries.values_mut().for_each(String::clear);
                 // A new manifest may name other files.
@@ -281,6 +281,17 @@ impl Jobs {
 }
 
 impl Federation {
+    /// What would otherwise show only in the night: a misspelled setting, or a target that cannot be reached.
+    fn slip_in_settings(&self) -> Option<Error> {
+        let saved = std::fs::read(self.root().join(config::FILE)).unwrap_or_default();
+        let unset = self.config.notifications.iter().enumerate().flat_map(|(index, target)| {
+            let errors = target.webhook.iter().chain(&target.secret).filter_map(|text| from_environment(text).err());
+            errors.map(move |error| format!("$.notifications[{index}]: {error}"))
+        });
+        let slips: Vec<_> = config::SCHEMA.slips(&saved).into_iter().chain(unset).collect();
+        (!slips.is_empty()).then(|| Error::invalid(slips.join("; ")).about(config::FILE))
+    }
+
     /// The files whose change calls for a reload: the config, each installation's record, and linked archetypes' own.
     fn source_files(&self) -> BTreeSet<PathBuf> {
         let mut found = BTreeSet::from([self.root().join(config::FILE)]);

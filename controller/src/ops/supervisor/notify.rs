@@ -23,7 +23,8 @@ const COMMAND_PATIENCE: Duration = Duration::from_secs(30);
 
 /// It holds no secret, and stays the same when other targets come and go.
 fn key(target: &Target) -> String {
-    files::digest([&target.webhook, &target.command].map(|text| text.as_deref().unwrap_or_default()))
+    let Target { webhook, command, secret, format, on } = target;
+    files::digest([serde_json::json!([webhook, command, secret.is_some(), format, on]).to_string().as_str()])
 }
 
 impl Federation {

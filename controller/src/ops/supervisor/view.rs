@@ -69,7 +69,7 @@ pub(super) fn attention(report: &TeamReport) -> Option<Attention> {
         _ if supervision.approval.is_some() => Some(Attention::Approval),
         _ if report.status == TeamStatus::Paused => None,
         Health::Failed => Some(Attention::Failed),
-        _ if report.issues.first().is_some_and(|issue| issue.code == "question") => Some(Attention::Question),
+        _ if report.issues.iter().any(|issue| issue.code == "question") => Some(Attention::Question),
         _ if supervision.escalated.is_some() => Some(Attention::Escalated),
         _ if in_hand => None,
         Health::Stalled => Some(Attention::Stalled),

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use self::places::Hook;
-pub(super) use self::places::{find_named, hooks, meta_files};
+pub(super) use self::places::{SKILL_FOLDERS, find_named, hooks, meta_files};
 use self::renew::Digests;
 pub use self::renew::Renewal;
-pub(super) use self::renew::renew;
+pub(super) use self::renew::{digest_at, renew};
 use crate::adapters::package::{self, Package, PackageFile};
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Context, Error, Result};

@@ -10,7 +10,7 @@ use crate::error::Result;
 
 const SEED: &str = "seed";
 /// Claude Code reads the first, Codex the second, and Copilot both.
-const SKILL_FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
+pub const SKILL_FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
 /// Each with the ending that its reader wants.
 const AGENT_FOLDERS: [(&str, &str); 2] = [(".claude/agents", "md"), (".github/agents", "agent.md")];
 const COMMAND_FOLDER: &str = ".claude/commands";

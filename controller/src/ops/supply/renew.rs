@@ -80,7 +80,7 @@ pub fn renew(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile])
 }
 
 /// None if nothing is there. Whatever cannot be read matches no digest.
-fn digest_at(folder: &Workspace, path: &Path) -> Option<String> {
+pub fn digest_at(folder: &Workspace, path: &Path) -> Option<String> {
     match folder.read(path, FILE_LIMIT) {
         Ok(Some(content)) => Some(files::digest([content.bytes])),
         Ok(None) if !folder.has(path) => None,

@@ -91,7 +91,10 @@ impl Trouble {
 
     /// The same for text that may be about the work. A phrase counts only where a program would put its complaint.
     pub fn suspect(text: &str, now: &ZonedDateTime) -> Self {
-        Self::search(text, r"(?m)(^.{0,12}|[:·] (\d+ )?|\b(error|fatal):.*)", now)
+        const TEST_REPORTS: [&str; 10] = ["test ", "FAIL", "--- FAIL", "PASS", "ok ", "not ok ", "E  ", "✓", "✕", "●"];
+        let is_own = |line: &&str| !TEST_REPORTS.iter().any(|start| line.trim_start().starts_with(start));
+        let own = text.lines().filter(is_own).collect::<Vec<_>>().join("\n");
+        Self::new(Self::search(&own, r"(?m)(^.{0,12}|[:·] (\d+ )?|\b(error|fatal):.*)", now).fault, text)
     }
 
     fn search(message: &str, lead_in: &str, now: &ZonedDateTime) -> Self {
@@ -188,6 +191,8 @@ mod tests {
             "The page shows Please log in.",
             "Added test: returns 429 Too Many Requests",
             "FAILED test_login - assert status 401 == 200",
+            "test rate_limit_exceeded ... FAILED",
+            "  ✕ answers: 429 Too Many Requests",
         ] {
             assert_eq!(Trouble::suspect(text, &now()).fault, Fault::Other, "{text}");
         }

@@ -14,6 +14,12 @@ pub use self::settings::{Permission, Settings};
 use super::finding::{Action, ActionKind};
 
 const MOST_TOLD: usize = 400;
+/// A turn lasts at least this long, so that a busy machine does not miss every one.
+const TURN_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
+/// Usage limits in a row that cost nothing. More may be an agent's words misread, so each waits longer than the last.
+const FREE_LIMITS: u32 = 3;
+/// With the usual backoff, this many outlast a limit of five hours that names no end.
+const MOST_LIMITS: u32 = 13;
 
 /// All that the supervisor remembers of one team's trouble. The journal keeps it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +33,12 @@ pub struct Case {
     pub not_before: Option<Timestamp>,
     /// Its place in the line of teams that resume after a usage limit.
     pub turn: Option<Timestamp>,
+    /// The end of the limit that the turn was given for.
+    turn_after: Option<Timestamp>,
+    /// Runs in a row that ended at a usage limit, without progress.
+    limits: u32,
+    /// The operator has stopped it, even if between two runs.
+    pub halted: bool,
     warned_at: Option<Timestamp>,
     /// The steps of the last attempt that are not done.
     pub plan: Vec<Action>,
@@ -49,6 +61,9 @@ pub struct Request {
     pub actions: Vec<Action>,
     pub cause: String,
     pub at: Timestamp,
+    /// The idle threshold of the supervisor that asked, if it had one of its own.
+    #[serde(default)]
+    pub stall_after: Option<std::time::Duration>,
 }
 
 /// Why a team is left alone.
@@ -56,7 +71,7 @@ pub struct Request {
 pub enum Hold {
     /// Its run was stopped: by the operator, unless a plan goes on from there.
     Stopped,
-    /// It is paused, waiting or finished.
+    /// It is paused, waiting, halted or finished.
     Resting,
 }
 
@@ -78,6 +93,7 @@ pub struct Situation {
     pub limit_lifts: Option<Timestamp>,
     /// Whether its run is past the longest that any may last.
     pub overrun: bool,
+    pub stall_after: Option<std::time::Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,6 +123,11 @@ impl Case {
         *self = Self { run, wake: true, told: std::mem::take(&mut self.told), ..Self::default() };
     }
 
+    /// For a team that the operator has just stopped.
+    pub fn halt(&mut self, run: Option<i64>) {
+        *self = Self { run, halted: true, told: std::mem::take(&mut self.told), ..Self::default() };
+    }
+
     /// For a plan that the operator has approved.
     pub fn approved(&self, plan: Vec<Action>) -> Self {
         Self { run: self.run, plan, underway: true, told: self.told.clone(), ..Self::default() }
@@ -126,7 +147,7 @@ impl Case {
             *self = Self { run, ..Self::default() };
         }
         if self.furthest > 0 && rank > self.furthest {
-            (self.furthest, self.attempts, self.not_before, self.gave_up) = (rank, 0, None, None);
+            (self.furthest, self.attempts, self.limits, self.not_before, self.gave_up) = (rank, 0, 0, None, None);
         }
     }
 
@@ -201,14 +222,16 @@ impl Case {
             self.asked.take_if(|_| !open);
             return Decision::Nothing;
         }
-        self.asked = Some(Request { actions: plan, cause: found.cause.clone(), at: found.now });
+        self.asked =
+            Some(Request { actions: plan, cause: found.cause.clone(), at: found.now, stall_after: found.stall_after });
         Decision::Ask
     }
 
     fn attempt(&mut self, mut plan: Vec<Action>, found: &Situation, settings: &Settings) -> Decision {
         let now = found.now;
         let free = found.at_limit && self.plan.is_empty();
-        let exhausted = found.overrun || (self.attempts >= settings.max_attempts && !free);
+        let exhausted =
+            found.overrun || if free { self.limits >= MOST_LIMITS } else { self.attempts >= settings.max_attempts };
         let backs_off = !found.overrun && (found.live || !exhausted);
         if let Some(time) = self.not_before.filter(|time| backs_off && now < *time) {
             return Decision::Wait(time);
@@ -217,9 +240,17 @@ impl Case {
         let relaunches = plan.iter().any(|action| matches!(action.kind, ActionKind::Relaunch { .. }));
         if relaunches && !exhausted && (found.at_limit || now < lifts || self.turn.is_some()) {
             // A turn that was missed is void, or all would resume together after the supervisor was down.
-            let valid = |turn: &Timestamp| *turn >= lifts && now <= *turn + settings.resume_spacing();
+            let lifted_early = self.turn_after.is_some_and(|expected| now.max(lifts) < expected);
+            let valid = |turn: &Timestamp| {
+                !lifted_early
+                    && Some(*turn) >= found.limit_lifts
+                    && now <= *turn + settings.resume_spacing().max(TURN_GRACE)
+            };
             match self.turn.filter(valid) {
-                None => return Decision::TakeTurn(now.max(lifts)),
+                None => {
+                    self.turn_after = found.limit_lifts;
+                    return Decision::TakeTurn(now.max(lifts));
+                }
                 Some(turn) if now < turn => return Decision::Wait(turn),
                 Some(_) => {}
             }
@@ -237,10 +268,15 @@ impl Case {
         (self.warned_at, self.furthest) = (None, self.furthest.max(found.rank).max(1));
         if exhausted {
             plan.retain(|action| action.kind == ActionKind::Stop);
-            let tried = if found.overrun { String::new() } else { format!(", after {} attempts", self.attempts) };
+            let attempts = if free { self.limits } else { self.attempts };
+            let tried = if found.overrun { String::new() } else { format!(", after {attempts} attempts") };
             self.gave_up = Some(format!("{}{tried}", found.cause));
-        } else if !free {
-            self.attempts += 1;
+        } else if free {
+            self.limits += 1;
+            let excess = (self.limits + 1).saturating_sub(FREE_LIMITS);
+            self.not_before = (excess > 0).then(|| now + settings.backoff(excess) * excess);
+        } else {
+            (self.attempts, self.limits) = (self.attempts + 1, 0);
             self.not_before = Some(now + settings.backoff(self.attempts));
         }
         (self.underway, self.plan) = (!plan.is_empty(), plan);

@@ -95,6 +95,35 @@ fn a_usage_limit_costs_no_attempt_and_a_missed_turn_is_void() {
 }
 
 #[test]
+fn a_limit_that_lifts_early_voids_the_turn() {
+    let found =
+        |now, lifts: Option<i64>| Situation { now: at(now), limit_lifts: lifts.map(at), ..proposing("relaunch") };
+    let (mut case, usual) = (Case::default(), Settings::default());
+    assert_eq!(case.decide(&found(0, Some(9000)), &usual), Decision::TakeTurn(at(9000)));
+    case.turn = Some(at(9000));
+    assert_eq!(case.decide(&found(50, None), &usual), Decision::TakeTurn(at(50)));
+    case.turn = Some(at(55));
+    assert_eq!([54, 56].map(|now| case.decide(&found(now, None), &usual)), [Decision::Wait(at(55)), Decision::Perform]);
+}
+
+#[test]
+fn limits_without_end_are_tried_for_hours_and_then_given_up() {
+    let (mut case, mut now, mut launches) = (Case::default(), at(0), Vec::new());
+    while case.gave_up.is_none() {
+        match case.decide(&Situation { now, at_limit: true, ..proposing("relaunch") }, &Settings::default()) {
+            Decision::Wait(time) => now = time,
+            Decision::TakeTurn(time) => case.turn = Some(time),
+            Decision::Perform => {
+                launches.push(now.as_second());
+                perform(&mut case);
+            }
+            decision => assert_eq!(decision, Decision::GiveUp),
+        }
+    }
+    assert_eq!((launches.len(), &launches[..5], launches[12]), (13, &[0, 0, 0, 30, 150][..], 27870));
+}
+
+#[test]
 fn a_directive_goes_out_once_however_its_times_grow() {
     let mut case = Case::default();
     assert_eq!(

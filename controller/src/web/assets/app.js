@@ -2,6 +2,7 @@
 "use strict";
 
 const RECONNECT_MS = 1000;
+const SETTLE_MS = 400;
 const MOST_OUTPUT_PIECES = 1500;
 const LONGEST_OUTPUT_PIECE = 50000;
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
@@ -51,6 +52,27 @@ function merge(shown, wanted) {
     }
 }
 
+// A row that slides under the pointer must not take a click that was meant for another.
+const pointer = { x: -1, y: -1, form: /** @type {Element | null | undefined} */ (null), movedUnderAt: -Infinity };
+
+function notePointedAt() {
+    const form = document.elementFromPoint(pointer.x, pointer.y)?.closest("form[data-post]");
+    if (form && form !== pointer.form) pointer.movedUnderAt = performance.now();
+    pointer.form = form;
+}
+
+document.addEventListener("pointermove", ({ clientX, clientY, target }) => {
+    Object.assign(pointer, { x: clientX, y: clientY, form: target instanceof Element ? target.closest("form[data-post]") : null });
+});
+
+document.addEventListener("click", (event) => {
+    const form = event.target instanceof Element && event.target.closest("form[data-post] button")?.closest("form");
+    const hasJustMoved = form === pointer.form && performance.now() - pointer.movedUnderAt < SETTLE_MS;
+    if (!form || event.detail === 0 || (event.detail === 1 && !hasJustMoved)) return;
+    event.preventDefault();
+    if (event.detail === 1) toast("The page moved under the pointer, so nothing was done", true);
+});
+
 let stale = false;
 let refreshing = false;
 
@@ -68,7 +90,10 @@ async function refresh() {
             tellTimes(page);
             merge(document.body, page.body);
             document.title = page.title;
-            if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+            if (focused instanceof HTMLElement && focused !== document.activeElement) {
+                (focused.isConnected ? focused : document.getElementById("main"))?.focus({ preventScroll: true });
+            }
+            notePointedAt();
             followOutput();
         }
         await new Promise((resume) => setTimeout(resume, Number(document.body.dataset.pace)));

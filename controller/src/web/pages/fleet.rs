@@ -8,7 +8,7 @@ use super::parts::{self, badge, count, team_link, word};
 use super::{Page, Visit, lifecycle};
 use crate::error::Result;
 use crate::formats::value::shorten;
-use crate::ops::{Overview, TeamView};
+use crate::ops::{Attention, Overview, TeamView};
 use crate::rules::finding::Health;
 use crate::web::failure::query;
 use crate::web::filter::{Filter, Show};
@@ -117,6 +117,7 @@ fn needs(teams: &[&TeamView], filter: &Filter, page: Option<usize>) -> Markup {
                         span.text { (parts::trouble(team)) }
                         div.buttons {
                             @if let Some(approval) = &team.report.supervision.approval { (parts::verdict(approval, false)) }
+                            @else if *attention == Attention::Question { (parts::answer_link(&team.report.name)) }
                             @else if let Some(remedy) = parts::remedy(&team.report) { (remedy) }
                         }
                     }

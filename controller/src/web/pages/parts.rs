@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::RunState;
 use crate::formats::registry::TeamStatus;
 use crate::formats::value::shorten;
-use crate::ops::{Approval, TeamReport, TeamView};
+use crate::ops::{Approval, Attention, TeamReport, TeamView};
 use crate::rules::budget::Budget;
 use crate::rules::finding::{Action, ActionKind};
 use crate::rules::recovery::kinds;
@@ -22,6 +22,10 @@ fn segment(name: &str) -> String {
 
 pub fn team_link(name: &str) -> Markup {
     html! { a.team href={"/teams/" (segment(name))} { (name) } }
+}
+
+pub fn answer_link(name: &str) -> Markup {
+    html! { a.button href={"/teams/" (segment(name)) "#signals"} { "Answer" } }
 }
 
 pub fn route(team: &str, operation: &str) -> String {
@@ -96,8 +100,10 @@ impl<'a> Call<'a> {
 
 impl maud::Render for Call<'_> {
     fn render(&self) -> Markup {
+        // With an id, the focus on one button never passes to another that takes its place.
+        let id = crate::adapters::files::digest([self.team, self.operation, &self.body.to_string()]);
         html! {
-            form data-post=(route(self.team, self.operation)) data-body=(self.body) data-confirm=[&self.question] data-subject=(self.team) {
+            form id={"call-" (id[..12])} data-post=(route(self.team, self.operation)) data-body=(self.body) data-confirm=[&self.question] data-subject=(self.team) {
                 button.primary[self.primary] { (self.label) }
             }
         }
@@ -131,13 +137,25 @@ pub fn remedy(report: &TeamReport) -> Option<Markup> {
 }
 
 pub fn steps(actions: &[Action]) -> Markup {
-    html! { ol.steps { @for action in actions { li { code { (action.kind.name()) } " " span.text { (action.particulars()) } } } } }
+    let work = actions.iter().filter(|action| !matches!(action.kind, ActionKind::Escalate { .. }));
+    html! { ol.steps { @for action in work { li { code { (action.kind.name()) } " " span.text { (prose(action.particulars())) } } } } }
+}
+
+/// Text in which a pair of backticks marks a command.
+pub fn prose(text: &str) -> Markup {
+    let paired = text.matches('`').count().is_multiple_of(2);
+    html! {
+        @for (index, part) in text.split(|letter| paired && letter == '`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
 }
 
 /// The one line that says why a team needs the operator.
 pub fn trouble(team: &TeamView) -> String {
     let TeamReport { supervision, issues, .. } = &team.report;
-    let asked = supervision.approval.as_ref().map(|approval| &approval.title);
+    let question = issues.iter().find(|issue| issue.code == "question" && team.attention == Some(Attention::Question));
+    let asked = supervision.approval.as_ref().map(|approval| &approval.title).or(question.map(|issue| &issue.title));
     shorten(
         asked
             .or(issues.first().map(|issue| &issue.title))

@@ -43,7 +43,7 @@ pub fn signals(federation: &Federation, name: &str) -> Markup {
 
 /// Whether it waits for the operator's answer.
 fn calls(from_team: bool, signal: &Signal) -> bool {
-    from_team && signal.is_pending() && ["question", "alert"].contains(&signal.kind.as_str())
+    from_team && signal.calls_for_answer()
 }
 
 fn signal(name: &str, from_team: bool, signal: &Signal) -> Markup {

@@ -70,7 +70,7 @@ fn issues(report: &TeamReport) -> Markup {
                     @for issue in issues {
                         li.issue {
                             div { (badge(&word(issue.severity), &word(issue.severity))) " " strong.text { (issue.title) } " " span.muted { (issue.category) } }
-                            ul.evidence { @for fact in &issue.evidence { li.text { (fact) } } }
+                            ul.evidence { @for fact in &issue.evidence { li.text { (parts::prose(fact)) } } }
                         }
                     }
                 }

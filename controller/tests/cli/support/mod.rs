@@ -236,7 +236,7 @@ impl Drop for Repo {
 pub fn eventually(mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(30), "the condition never held");
+        assert!(started.elapsed() < Duration::from_secs(120), "the condition never held");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -12,7 +12,7 @@ use crate::ops::{ArchetypeSource, Hook, Installation, Renewal};
 
 #[derive(Args)]
 pub struct Fetch {
-    /// A folder, a git URL, a built-in archetype's name, or for an upgrade an installed one's
+    /// A folder, a git URL, PLUGIN@MARKETPLACE, a built-in archetype's name, or for an upgrade an installed one's
     source: String,
     /// A git branch, tag or full commit id
     #[arg(long = "ref", value_name = "REF")]

@@ -1,0 +1,28 @@
+//! Which runs and teams have found a skill to work.
+
+use std::collections::HashMap;
+
+use rusqlite::params;
+
+use super::Tables;
+use crate::error::Result;
+
+impl Tables<'_> {
+    /// Saying it again in the same run changes nothing.
+    pub fn confirm_skill(&self, skill: &str, team: &str, run: Option<i64>) -> Result<()> {
+        self.execute(
+            "INSERT OR IGNORE INTO confirmations (skill, team, run) VALUES (?, ?, ?)",
+            params![skill, team, run.unwrap_or(0)],
+        )
+    }
+
+    /// How many runs, and how many teams, have confirmed each skill.
+    pub fn confirmations(&self) -> Result<HashMap<String, (u32, u32)>> {
+        let sql = "SELECT skill, count(*), count(DISTINCT team) FROM confirmations GROUP BY skill";
+        Ok(self.query(sql, [], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?.into_iter().collect())
+    }
+
+    pub fn forget_confirmations(&self, skill: &str) -> Result<()> {
+        self.execute("DELETE FROM confirmations WHERE skill = ?", [skill])
+    }
+}

@@ -1,0 +1,270 @@
+//! `learn` and `learnings`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Subcommand};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{here, team_or_own};
+use crate::cli::output::Output;
+use crate::cli::text::{count, one_line};
+use crate::error::{Context, Result};
+use crate::formats::skill::Confidence;
+use crate::formats::value::shorten;
+use crate::ops::{Graduation, LearningQuery, NewLearning, Pattern, PatternKind, TeamLearning};
+
+/// Text is for reading. JSON and `--output` have everything.
+const MOST_PATTERNS: usize = 30;
+const MOST_MEMBERS: usize = 5;
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true).args(["text", "summary"])))]
+pub struct Learn {
+    /// What was found, in one line
+    text: Option<String>,
+    /// The same, as a flag
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    summary: Option<String>,
+    /// More about it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    detail: Option<String>,
+    /// [default: discovery]
+    #[arg(long = "type", ignore_case = true, value_parser = ["discovery", "correction", "pattern", "technique", "gotcha"])]
+    kind: Option<String>,
+    /// low, medium or high [default: medium]
+    #[arg(long)]
+    confidence: Option<Confidence>,
+    /// `local` keeps it out of sweeps [default: generalizable]
+    #[arg(long)]
+    domain: Option<String>,
+    /// Its topics
+    #[arg(long, value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Who found it [default: the agent of this run]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Whose log [default: the team whose workspace this is, or else the meta-squad's]
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the learnings of every team, retired ones too
+    #[command(after_help = "Example:\n  metasquad learnings query retry --type gotcha --since 7d")]
+    Query(Query),
+    /// Find what several teams have learned separately
+    Sweep(Sweep),
+    /// Turn learnings into a skill that names its sources
+    #[command(
+        after_help = "Example:\n  metasquad learnings graduate --id sweep-3f2a9c01de --target-skill http-retries"
+    )]
+    Graduate(Graduate),
+}
+
+#[derive(Args)]
+pub struct Query {
+    /// Only those with all of these words
+    words: Vec<String>,
+    /// Only these teams', by name or branch
+    #[arg(long, alias = "squad", value_name = "NAME", value_delimiter = ',')]
+    team: Vec<String>,
+    /// Only those of this type
+    #[arg(long = "type")]
+    kind: Option<String>,
+    /// Only those of this confidence
+    #[arg(long)]
+    confidence: Option<Confidence>,
+    /// Only those of this domain
+    #[arg(long)]
+    domain: Option<String>,
+    /// Only those with any of these tags
+    #[arg(long, value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Only this agent's
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Only those since a date, or from the last while, such as 7d
+    #[arg(long, value_name = "WHEN", value_parser = crate::cli::text::parse_since)]
+    since: Option<Timestamp>,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// How many teams must have found it
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    min_occurrences: usize,
+    /// Only learnings with any of these tags
+    #[arg(long, value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Also write a report there: Markdown, or JSON for a .json file
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true).args(["ids", "id", "candidates", "from_sweep", "mark_graduated"])))]
+pub struct Graduate {
+    /// Learnings, or a sweep's patterns
+    ids: Vec<String>,
+    /// The same, as a flag
+    #[arg(long, value_delimiter = ',')]
+    id: Vec<String>,
+    /// The skill to make or add to [default: one named after the learning]
+    #[arg(long, alias = "skill", value_name = "ID")]
+    target_skill: Option<String>,
+    /// Only list the learnings that several teams share, or that have high confidence
+    #[arg(long)]
+    candidates: bool,
+    /// Each pattern in a sweep's report; with no file, each in which several teams say the same
+    #[arg(long, value_name = "FILE")]
+    from_sweep: Option<Option<PathBuf>>,
+    /// Only note that this learning is in the target skill already
+    #[arg(long, value_name = "ID", requires = "target_skill")]
+    mark_graduated: Option<String>,
+}
+
+fn describe(TeamLearning { team, learning }: &TeamLearning) -> String {
+    let tags = (!learning.tags.is_empty()).then(|| format!("tags {}", learning.tags.join(",")));
+    let facts =
+        [team.clone().or(Some("meta-squad".into())), Some(learning.kind.clone()), learning.confidence.clone(), tags];
+    let facts: Vec<_> = facts
+        .into_iter()
+        .flatten()
+        .chain(learning.graduated_to.as_ref().map(|skill| format!("graduated to {skill}")))
+        .collect();
+    format!(
+        "{}\n    {}\n",
+        one_line(&format!("{} ({})", learning.id, facts.join(", "))),
+        one_line(&shorten(&learning.content, 500))
+    )
+}
+
+fn listing(learnings: &[TeamLearning]) -> String {
+    learnings.iter().map(describe).collect::<String>() + &count(learnings.len(), "learning") + "."
+}
+
+impl Learn {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let (federation, Self { detail, kind, confidence, domain, tags, agent, .. }) = (here()?, &self);
+        let new = NewLearning {
+            summary: self.text.clone().or(self.summary.clone()).unwrap_or_default(),
+            detail: detail.clone(),
+            kind: kind.clone(),
+            confidence: *confidence,
+            domain: domain.clone(),
+            tags: tags.clone(),
+            agent: agent.clone(),
+        };
+        let learned = federation.learn(team_or_own(&federation, self.team).as_deref(), &new)?;
+        output.result(&learned, || format!("Recorded learning {}.", learned.learning.id))
+    }
+}
+
+impl Query {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let Self { words, team: teams, kind, confidence, domain, tags, agent, since } = self;
+        let found = here()?.learnings(&LearningQuery {
+            teams,
+            words: words.join(" "),
+            kind,
+            confidence,
+            domain,
+            tags,
+            agent,
+            since,
+        })?;
+        output.problems(&found.problems);
+        output.result(&found, || listing(&found.learnings))
+    }
+}
+
+impl Sweep {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let swept = here()?.sweep(self.min_occurrences, &self.tags)?;
+        output.problems(&swept.problems);
+        if let Some(path) = &self.output {
+            let report = if path.extension().is_some_and(|ending| ending == "json") {
+                format!("{:#}\n", json!(swept))
+            } else {
+                swept.markdown()
+            };
+            path.parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| std::fs::write(path, report))
+                .at("write", path)?;
+        }
+        let pattern = |Pattern { id, kind, topic, occurrences, learnings, .. }: &Pattern| {
+            let member = |found: &TeamLearning| {
+                format!(
+                    "    {}: {}\n",
+                    found.team.as_deref().unwrap_or("meta-squad"),
+                    one_line(&shorten(&found.learning.content, 200))
+                )
+            };
+            let (label, more) =
+                (if *kind == PatternKind::Tag { "tag " } else { "" }, learnings.len().saturating_sub(MOST_MEMBERS));
+            let members: String = learnings
+                .iter()
+                .take(MOST_MEMBERS)
+                .map(member)
+                .chain((more > 0).then(|| format!("    and {more} more\n")))
+                .collect();
+            format!("{id}  {label}{} ({})\n{members}", one_line(topic), count(*occurrences, "team"))
+        };
+        output.result(&swept, || {
+            let shown: String = swept.patterns.iter().take(MOST_PATTERNS).map(pattern).collect();
+            let advice = match swept.patterns.len() {
+                0 => "",
+                1..=MOST_PATTERNS => " `metasquad learnings graduate ID` makes a skill of one.",
+                _ => " --output FILE lists them all.",
+            };
+            format!(
+                "{shown}{} in {}.{advice}",
+                count(swept.patterns.len(), "pattern"),
+                count(swept.compared, "learning")
+            )
+        })
+    }
+}
+
+impl Graduate {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let (federation, target) = (here()?, self.target_skill.as_deref());
+        if self.candidates {
+            let candidates = federation.graduation_candidates()?;
+            return output.result(&json!({"candidates": candidates}), || listing(&candidates));
+        }
+        if let Some((id, skill)) = self.mark_graduated.as_ref().zip(target) {
+            let marked = federation.mark_graduated(id, skill)?;
+            return output.result(&json!({"marked": marked}), || format!("Marked {id} as graduated to {skill}."));
+        }
+        let done = match self.from_sweep {
+            Some(report) => federation.graduate_sweep(report.as_deref(), target)?,
+            None => vec![federation.graduate(&[self.ids, self.id].concat(), target)?],
+        };
+        let line = |Graduation { skill, path, created, sources }: &Graduation| {
+            format!(
+                "{} {skill} with {}, in {}.\n",
+                if *created { "Made" } else { "Extended" },
+                count(sources.len(), "learning"),
+                path.display()
+            )
+        };
+        output.result(&json!({"graduated": done}), || match done.iter().map(line).collect::<String>() {
+            lines if lines.is_empty() => "There is nothing to graduate.".into(),
+            lines => lines + "Every team sees it now. `metasquad skills sync` also puts it in their workspaces.",
+        })
+    }
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<()> {
+        match self {
+            Self::Query(command) => command.run(output),
+            Self::Sweep(command) => command.run(output),
+            Self::Graduate(command) => command.run(output),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! `marketplace`, and the offers that onboarding makes.
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::here;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, table};
+use crate::cli::text::{count, one_line, word};
+use crate::error::Result;
+use crate::formats::value::shorten;
+use crate::ops::{InstalledSkill, Offer, Plugin};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the marketplaces that were added, and those of Copilot CLI and Claude Code
+    List,
+    /// Add a marketplace, or bring its copy up to date
+    Add {
+        /// A folder, a git URL or GitHub's OWNER/REPOSITORY
+        source: String,
+        /// A git branch, tag or full commit id
+        #[arg(long = "ref", value_name = "REF")]
+        revision: Option<String>,
+        /// In place of its own name
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Forget an added marketplace; teams keep what they have from it
+    Remove {
+        /// The marketplace
+        name: String,
+    },
+    /// Find the plugins that suit a description
+    Search {
+        /// What the work is about
+        text: String,
+        /// How many to show
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        limit: usize,
+    },
+    /// Copy a plugin's skills into one team
+    Install {
+        /// NAME or NAME@MARKETPLACE
+        plugin: String,
+        /// The team
+        #[arg(long, value_name = "NAME")]
+        team: String,
+    },
+}
+
+fn contents(plugin: &Plugin) -> String {
+    match plugin {
+        Plugin { archetype: true, .. } => "archetype".into(),
+        Plugin { remote: true, .. } => "in another repository".into(),
+        _ => count(plugin.skills.len(), "skill"),
+    }
+}
+
+pub fn describe(Offer { plugin, reason, .. }: &Offer) -> String {
+    one_line(&format!("{} ({}; {reason}): {}", plugin.id, contents(plugin), shorten(&plugin.description, 120)))
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let all = || federation.marketplaces().inspect(|all| output.problems(&all.problems));
+        match self {
+            Self::List => all().and_then(|all| {
+                output.styled_result(&all, || {
+                    let mut table = table(&["Marketplace", "From", "Plugins", "Folder"]);
+                    for each in &all.marketplaces {
+                        table.add_row(
+                            [
+                                &each.name,
+                                &each.origin,
+                                &each.plugins.len().to_string(),
+                                &each.folder.display().to_string(),
+                            ]
+                            .map(cell),
+                        );
+                    }
+                    if all.marketplaces.is_empty() {
+                        "There are none. Try `metasquad marketplace add github/awesome-copilot`.".into()
+                    } else {
+                        table.trim_fmt()
+                    }
+                })
+            }),
+            Self::Add { source, revision, name } => {
+                let (added, problems) = federation.add_marketplace(&source, revision.as_deref(), name.as_deref())?;
+                output.problems(&problems);
+                output
+                    .result(&added, || format!("Added {}, with {}.", added.name, count(added.plugins.len(), "plugin")))
+            }
+            Self::Remove { name } => federation
+                .remove_marketplace(&name)
+                .and_then(|()| output.result(&json!({"removed": name}), || format!("Removed {name}."))),
+            Self::Search { text, limit } => {
+                let offers: Vec<_> = all()?.offers(&text, true).into_iter().take(limit).collect();
+                let lines = || offers.iter().map(describe).collect::<Vec<_>>().join("\n");
+                output.result(&json!({"plugins": offers}), || {
+                    if offers.is_empty() { "No plugin matches.".into() } else { lines() }
+                })
+            }
+            Self::Install { plugin, team } => {
+                federation.team(&team)?;
+                let installed =
+                    federation.install_plugin(&team, &federation.marketplaces()?.find(&plugin)?.fetch()?)?;
+                let line = |each: &InstalledSkill| {
+                    format!(
+                        "{team}: {} {}\n",
+                        each.skill,
+                        word(each.change).replace("edited", "has local edits, and is left as it is")
+                    )
+                };
+                output.result(&json!({"name": team, "skills": installed}), || installed.iter().map(line).collect())
+            }
+        }
+    }
+}

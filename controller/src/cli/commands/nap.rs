@@ -1,0 +1,52 @@
+//! `nap`.
+
+use clap::Args;
+
+use super::{here, team_or_own};
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::text::one_line;
+use crate::error::Result;
+use crate::ops::{NapAction, NapOptions};
+
+#[derive(Args)]
+pub struct Nap {
+    /// The teams [default: the one whose workspace this is, or else the root and every team]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Keep less of a long history, and fold near-duplicates
+    #[arg(long)]
+    deep: bool,
+    /// Only say what would be done
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Nap {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let federation = here()?;
+        let teams =
+            if self.names.is_empty() { team_or_own(&federation, None).into_iter().collect() } else { self.names };
+        let nap = federation.nap(&NapOptions { teams, deep: self.deep, dry_run: self.dry_run })?;
+        nap.skipped.iter().for_each(|team| output.note(&format!("{team} has a run, and is left alone")));
+        let line = |NapAction { team, kind, path, to, detail, .. }: &NapAction| {
+            one_line(&format!("{}: {kind} {path} -> {to} ({detail})", team.as_deref().unwrap_or("root"))) + "\n"
+        };
+        output.result(&nap, || {
+            let sizes = format!(
+                "{} bytes before, {} after: {} saved, or about {} tokens.",
+                nap.bytes_before, nap.bytes_after, nap.bytes_saved, nap.tokens_saved
+            );
+            if nap.actions.is_empty() {
+                "There is nothing to tidy.".into()
+            } else {
+                nap.actions.iter().map(line).collect::<String>() + &sizes
+            }
+        })?;
+        if self.dry_run {
+            output.note("this was a dry run, and nothing was changed");
+        }
+        output.failures(&nap.failures);
+        Ok(Exit::done_if(nap.failures.is_empty()))
+    }
+}

@@ -1,0 +1,272 @@
+//! `skills`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::{here, team_or_own};
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, table};
+use crate::cli::text::{count, word};
+use crate::error::{Context, Result};
+use crate::formats::skill::Confidence;
+use crate::formats::value::shorten;
+use crate::ops::{LoadedSkill, NewSkill, SkillChange, Skills, SyncOptions, current_run};
+
+const USUAL_LIMIT: usize = 10;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the skills that the root or a team sees
+    List(Whose),
+    /// Print one skill
+    Show {
+        /// Its id or name
+        id: String,
+        #[command(flatten)]
+        whose: Whose,
+    },
+    /// Find the skills that suit a task, and say why
+    #[command(after_help = "Example:\n  metasquad skills match 'write tests for the cart' --role tester")]
+    Match(Matching),
+    /// Add a skill, for every team or for one
+    #[command(
+        after_help = "Examples:\n  metasquad skills add ./my-skill\n  metasquad skills add retries --description 'When a call times out' --content 'Back off with jitter.'"
+    )]
+    Add(Add),
+    /// Say that a skill has worked; separate runs and teams raise its confidence
+    Confirm {
+        /// Its id or name
+        id: String,
+        /// For whom [default: the team whose workspace this is, or else the operator]
+        #[arg(long, value_name = "NAME")]
+        team: Option<String>,
+    },
+    /// Copy the root's skills into teams' workspaces, and report any that a team has edited
+    Sync(Sync),
+}
+
+#[derive(Args)]
+pub struct Whose {
+    /// Only the skills under this folder; it needs no federation
+    #[arg(long, value_name = "DIR", conflicts_with = "team")]
+    dir: Option<PathBuf>,
+    /// Those that this team sees [default: the team whose workspace this is, or else the root's]
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Matching {
+    /// What is to be done
+    task: String,
+    #[command(flatten)]
+    whose: Whose,
+    /// The role of whoever does it
+    #[arg(long)]
+    role: Option<String>,
+    /// Go by triggers and roles alone, not by names and descriptions
+    #[arg(long)]
+    triggers_only: bool,
+    /// How many to show [default: 10, or all with --triggers-only]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Add {
+    /// Its id; or, with no --content or --file, a skill's folder or file to copy
+    skill: String,
+    /// Its Markdown, or - for stdin
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "file")]
+    content: Option<String>,
+    /// A file or a skill's folder that holds it
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
+    /// What it teaches, and when to use it
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Its domain, such as testing
+    #[arg(long)]
+    domain: Option<String>,
+    /// Words of a task that call for it
+    #[arg(long, value_name = "WORDS", value_delimiter = ',')]
+    triggers: Vec<String>,
+    /// The roles that it is meant for
+    #[arg(long, value_delimiter = ',')]
+    roles: Vec<String>,
+    /// low, medium or high [default: low]
+    #[arg(long)]
+    confidence: Option<Confidence>,
+    /// The skills that it replaces
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    supersedes: Vec<String>,
+    /// Give it to this team only
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Sync {
+    /// Only to these teams
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    team: Vec<String>,
+    /// Only these skills [default: all but the built-in ones and the meta-squad's]
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    skill: Vec<String>,
+    /// Only say what would change
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Whose {
+    fn load(self, output: &Output) -> Result<Skills> {
+        let in_federation =
+            || here().and_then(|federation| federation.skills(team_or_own(&federation, self.team).as_deref()));
+        let skills = self.dir.map_or_else(in_federation, Skills::in_folder)?;
+        output.problems(&skills.problems);
+        Ok(skills)
+    }
+}
+
+fn list(skills: &Skills, output: &Output) -> Result<()> {
+    let without_content = |loaded: &LoadedSkill| {
+        let mut listed = json!(loaded);
+        listed.as_object_mut().map(|fields| fields.shift_remove("content"));
+        listed
+    };
+    let listed: Vec<Value> = skills.skills.iter().map(without_content).collect();
+    output.styled_result(&json!({"skills": listed, "problems": skills.problems}), || {
+        let mut table = table(&["Skill", "Confidence", "From", "Description"]);
+        for LoadedSkill { skill, team, superseded_by, .. } in &skills.skills {
+            let about = superseded_by
+                .as_ref()
+                .map_or_else(|| shorten(&skill.description, 100), |new| format!("superseded by {new}"));
+            table.add_row([
+                cell(&skill.id),
+                cell(word(skill.confidence)),
+                cell(team.as_deref().unwrap_or("root")),
+                cell(about),
+            ]);
+        }
+        if listed.is_empty() {
+            "There are no skills. `metasquad skills add` adds one.".into()
+        } else {
+            table.trim_fmt()
+        }
+    })
+}
+
+fn show(loaded: &LoadedSkill) -> String {
+    let LoadedSkill { skill, path, confirmations, .. } = loaded;
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let fields: String = skill
+        .fields
+        .iter()
+        .filter(|(key, _)| !key.eq_ignore_ascii_case("confidence"))
+        .map(|(key, value)| format!("{key}: {}\n", plain(value)))
+        .collect();
+    format!(
+        "{}\n{fields}confidence: {} ({})\n\n{}",
+        path.display(),
+        word(skill.confidence),
+        count(*confirmations as usize, "confirmation"),
+        skill.content
+    )
+}
+
+impl Matching {
+    fn run(self, output: &Output) -> Result<()> {
+        let mut found = self.whose.load(output)?.matching(&self.task, self.role.as_deref(), self.triggers_only);
+        found.truncate(self.limit.unwrap_or(if self.triggers_only { usize::MAX } else { USUAL_LIMIT }));
+        output.styled_result(&json!({"matches": found}), || {
+            let mut table = table(&["Skill", "Score", "Why"]);
+            table.add_rows(
+                found.iter().map(|found| [cell(&found.id), cell(format!("{:.2}", found.score)), cell(&found.reason)]),
+            );
+            if found.is_empty() { "No skill matches.".into() } else { table.trim_fmt() }
+        })
+    }
+}
+
+impl Add {
+    fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let mut new = match (self.content, &self.file) {
+            (Some(text), _) if text == "-" => {
+                NewSkill::new("", std::io::read_to_string(std::io::stdin()).doing("read stdin")?)
+            }
+            (Some(text), _) => NewSkill::new("", text),
+            (None, Some(path)) => NewSkill::read(path)?,
+            (None, None) => NewSkill::read(Path::new(&self.skill))
+                .map_err(|error| error.with_hint("name a skill's folder, or give --content or --file"))?,
+        };
+        if new.id.is_empty() || self.file.is_some() {
+            new.id = self.skill;
+        }
+        (new.description, new.domain, new.confidence) =
+            (self.description.unwrap_or_default(), self.domain, self.confidence);
+        (new.triggers, new.roles, new.supersedes, new.only_for) =
+            (self.triggers, self.roles, self.supersedes, self.team);
+        new.found_by = std::env::var(crate::ops::TEAM_VARIABLE).ok().filter(|team| current_run(team).is_some());
+        let added = federation.add_skill(&new)?;
+        output.result(&added, || format!("Added {} in {}.", added.skill.id, added.path.display()))
+    }
+}
+
+impl Sync {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let done = here()?.sync_skills(&SyncOptions { teams: self.team, skills: self.skill, dry_run: self.dry_run })?;
+        output.problems(&done.problems);
+        output.result(&done, || {
+            let with = |change| done.skills.iter().filter(move |synced| synced.change == change);
+            let edited = with(SkillChange::Edited).map(|synced| {
+                format!(
+                    "{}: {} has local edits in {}, and is left as it is\n",
+                    synced.team,
+                    synced.skill,
+                    synced.path.display()
+                )
+            });
+            let changed = with(SkillChange::Added)
+                .chain(with(SkillChange::Updated))
+                .map(|synced| format!("{}: {} {}\n", synced.team, synced.skill, word(synced.change)));
+            let counts = [SkillChange::Added, SkillChange::Updated, SkillChange::Current, SkillChange::Edited]
+                .map(|change| format!("{} {}", with(change).count(), word(change)));
+            changed.chain(edited).collect::<String>()
+                + &counts.join(", ")
+                + if self.dry_run { ". Nothing was written." } else { "." }
+        })?;
+        output.failures(&done.failures);
+        Ok(Exit::done_if(done.failures.is_empty()))
+    }
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        match self {
+            Self::List(whose) => list(&whose.load(output)?, output)?,
+            Self::Show { id, whose } => {
+                whose.load(output)?.find(&id).and_then(|loaded| output.result(loaded, || show(loaded)))?
+            }
+            Self::Match(command) => command.run(output)?,
+            Self::Add(command) => command.run(output)?,
+            Self::Confirm { id, team } => {
+                let federation = here()?;
+                let loaded = federation.confirm_skill(&id, team_or_own(&federation, team).as_deref())?;
+                let confirmations = count(loaded.confirmations as usize, "confirmation");
+                output.result(&loaded, || {
+                    format!(
+                        "{} has {confirmations}, and {} confidence.",
+                        loaded.skill.id,
+                        word(loaded.skill.confidence)
+                    )
+                })?;
+            }
+            Self::Sync(command) => return command.run(output),
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,184 @@
+//! `SKILL.md`: YAML frontmatter, and Markdown that teaches an agent something.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::value::{decode, list_of, text_of};
+use crate::error::{Error, Result};
+
+/// The file's name, in a folder whose name is the skill's id.
+pub const FILE: &str = "SKILL.md";
+
+/// How far a skill or a learning has proved itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Confidence {
+    /// Seen once.
+    #[default]
+    Low,
+    /// Confirmed by separate runs.
+    Medium,
+    /// Confirmed by separate teams.
+    High,
+}
+
+impl std::str::FromStr for Confidence {
+    type Err = Error;
+
+    /// By its first word, since some people add why.
+    fn from_str(text: &str) -> Result<Self> {
+        let word = text.split(|letter: char| !letter.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default();
+        serde_json::from_value(word.to_lowercase().into())
+            .map_err(|_| Error::usage("a confidence is low, medium or high"))
+    }
+}
+
+/// One skill.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Skill {
+    /// Its folder's name.
+    pub id: String,
+    /// Its id, unless it has a name of its own.
+    pub name: String,
+    /// What it teaches, and when to use it. May be empty.
+    pub description: String,
+    /// `general`, unless it names one.
+    pub domain: String,
+    /// What it declares, or what it has earned if that is more.
+    pub confidence: Confidence,
+    /// Words of a task that call for it.
+    pub triggers: Vec<String>,
+    /// The roles that it is meant for.
+    pub roles: Vec<String>,
+    /// The MCP tools that it declares, as it declares them.
+    pub tools: Value,
+    /// Its whole frontmatter.
+    pub fields: Map<String, Value>,
+    /// The text below that.
+    pub content: String,
+}
+
+/// The frontmatter, if the text opens with one, and the rest.
+fn split(text: &str) -> Result<(&str, &str)> {
+    let mut lines = text.trim_start().split_inclusive('\n');
+    let Some(opening) = lines.next().filter(|line| line.trim_end() == "---") else { return Ok(("", text)) };
+    let (rest, mut length) = (&text.trim_start()[opening.len()..], 0);
+    for line in lines {
+        if matches!(line.trim_end(), "---" | "...") {
+            return Ok((&rest[..length], &rest[length + line.len()..]));
+        }
+        length += line.len();
+    }
+    Err(Error::invalid("its frontmatter never ends").with_hint("close it with a line of ---"))
+}
+
+fn read_fields(frontmatter: &str) -> Result<Map<String, Value>> {
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    // The blank line stands for the opening one, so that an error names the file's own line.
+    match serde_saphyr::from_str_with_options(&format!("\n{frontmatter}"), options) {
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(Value::Null) => Ok(Map::new()),
+        Ok(_) => Err(Error::invalid("its frontmatter is no list of keys and values")),
+        Err(cause) => Err(Error::invalid(format!("its frontmatter is not valid YAML: {cause}"))
+            .with_hint("put a value in quotes if it holds a colon or starts with a symbol")),
+    }
+}
+
+impl Skill {
+    /// Reads the file's bytes. Keys match in any letter case.
+    pub fn parse(id: &str, bytes: &[u8]) -> Result<Self> {
+        let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+        let (frontmatter, content) = split(&text)?;
+        if content.trim().is_empty() {
+            return Err(Error::invalid("it has no text below its frontmatter"));
+        }
+        let mut skill = Self {
+            id: id.into(),
+            fields: read_fields(frontmatter)?,
+            content: content.trim().into(),
+            ..Self::default()
+        };
+        skill.name = skill.text("name").unwrap_or_else(|| id.into());
+        skill.description = skill.text("description").unwrap_or_default();
+        skill.domain = skill.text("domain").unwrap_or_else(|| "general".into());
+        skill.confidence = skill.text("confidence").and_then(|word| word.parse().ok()).unwrap_or_default();
+        (skill.triggers, skill.roles, skill.tools) =
+            (skill.list("triggers"), skill.list("roles"), skill.field("tools").clone());
+        Ok(skill)
+    }
+
+    fn field(&self, key: &str) -> &Value {
+        let found = self.fields.iter().find(|(name, _)| name.replace('-', "_").eq_ignore_ascii_case(key));
+        found.map_or(&Value::Null, |(_, value)| value)
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        text_of(&serde_json::json!({key: self.field(key)}), &[key]).map(|text| text.trim().to_owned())
+    }
+
+    pub(crate) fn list(&self, key: &str) -> Vec<String> {
+        list_of(self.field(key))
+    }
+
+    /// A file with these fields, apart from the empty ones.
+    pub(crate) fn compose(fields: Value, content: &str) -> Result<String> {
+        let is_empty = |value: &Value| value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty);
+        let fields: Map<_, _> = fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !is_empty(value))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        Ok(format!("---\n{}---\n\n{}\n", serde_saphyr::to_string(&fields).map_err(Error::failed)?, content.trim()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_way_to_write_a_list_gives_the_same_triggers() {
+        for triggers in ["[\"no\", '404']", "\n  - no\n  - 404", "no, 404", "[no,\n  404] # why"] {
+            let text = format!(
+                "\u{feff}\n---\r\nTriggers: {triggers}\nmetadata:\n  name: other\ndescription: >\n  a --- b\n  c\n---\nBody"
+            );
+            let skill = Skill::parse("id", text.as_bytes()).unwrap();
+            assert_eq!(
+                (skill.triggers.join("|"), &*skill.name, &*skill.description),
+                ("no|404".into(), "id", "a --- b c")
+            );
+        }
+    }
+
+    #[test]
+    fn a_broken_file_is_refused_with_its_cause() {
+        let laughs: String =
+            (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
+        for (text, cause) in [
+            ("---\nname: a\ndescription: Use when: x\n---\nBody", "line 3"),
+            ("---\nname: a\nBody", "never ends"),
+            ("---\nname: a\n---\n \n", "no text"),
+            (&format!("---\na0: &a0 x\n{laughs}---\nBody"), "not valid YAML"),
+            (&format!("---\na: {}\n---\nBody", "[".repeat(100_000)), "not valid YAML"),
+        ] {
+            let error = Skill::parse("id", text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn what_is_composed_reads_back(description in "x(\n---\n|: |#|\"|\n|null|é|\\PC){0,8}y", content in "(---|\n|a: b){0,4}z") {
+            let text = Skill::compose(json!({"description": description, "triggers": ["true", "1.0", "[a]"]}), &content).unwrap();
+            let skill = Skill::parse("id", text.as_bytes()).unwrap();
+            prop_assert_eq!((skill.description, skill.triggers.join(" "), &*skill.content), (description, "true 1.0 [a]".into(), content.trim()));
+        }
+    }
+}

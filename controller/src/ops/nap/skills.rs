@@ -1,0 +1,75 @@
+//! Planning a nap for skills.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::{Plan, Step, shown};
+use crate::adapters::workspace::paths;
+use crate::error::Result;
+use crate::ops::skills::STORED;
+use crate::ops::{LoadedSkill, Skills};
+use crate::rules::{similarity, tidying};
+
+impl Plan {
+    /// `base` is the checkout. In a team's, only `.squad/skills` is touched: the rest belongs to its branch.
+    pub fn skills(&mut self, skills: &Skills, base: &Path) -> Result<()> {
+        let is_own = |loaded: &&LoadedSkill| {
+            loaded.team == self.team && (self.team.is_none() || loaded.path.starts_with(base.join(paths::SKILLS)))
+        };
+        let own: Vec<_> = skills.skills.iter().chain(&skills.shadowed).filter(is_own).collect();
+        self.nap.bytes_before += own.iter().map(|loaded| loaded.skill.content.len() as u64).sum::<u64>();
+        let superseded = own.iter().filter_map(|loaded| {
+            Some((&loaded.path, ("archive", format!("superseded by {}", loaded.superseded_by.as_ref()?))))
+        });
+        let mut leaving: HashMap<_, _> = superseded.collect();
+        // A team's copies follow the root's, and a skill outside the store is the user's own.
+        let is_foldable = |loaded: &&&LoadedSkill| {
+            self.deep
+                && loaded.stored
+                && !skills.shadowed.iter().any(|twin| twin.skill.id.eq_ignore_ascii_case(&loaded.skill.id))
+        };
+        loop {
+            let mut staying: Vec<_> =
+                own.iter().filter(is_foldable).filter(|loaded| !leaving.contains_key(&loaded.path)).collect();
+            staying.sort_by_key(|loaded| std::cmp::Reverse((loaded.skill.confidence, loaded.confirmations)));
+            let texts: Vec<_> =
+                staying.iter().map(|loaded| format!("{} {}", loaded.skill.description, loaded.skill.content)).collect();
+            let (groups, before) = (
+                similarity::groups(&Vec::from_iter(texts.iter().map(String::as_str)), tidying::NEARLY_THE_SAME),
+                leaving.len(),
+            );
+            for group in groups {
+                let why = ("fold", format!("nearly the same as {}", staying[group[0]].skill.id));
+                leaving.extend(group[1..].iter().map(|index| (&staying[*index].path, why.clone())));
+            }
+            if leaving.len() == before {
+                break;
+            }
+        }
+        let holds_another = |outer: &LoadedSkill| {
+            own.iter().any(|inner| inner.path.starts_with(outer.folder()) && !leaving.contains_key(&inner.path))
+        };
+        let mut order: Vec<_> =
+            own.iter().filter(|loaded| leaving.contains_key(&loaded.path) && !holds_another(loaded)).collect();
+        // The oldest of a chain goes first, while what supersedes it is still there to say so after a kill.
+        let successor = |loaded: &&LoadedSkill| skills.find(loaded.superseded_by.as_ref()?).ok();
+        order.sort_by_key(|loaded| {
+            std::cmp::Reverse((
+                loaded.path.components().count(),
+                std::iter::successors(Some(**loaded), successor).take(own.len()).count(),
+            ))
+        });
+        for loaded in order {
+            let (from, (kind, why)) =
+                (loaded.folder().strip_prefix(base).unwrap_or(loaded.folder()), leaving[&loaded.path].clone());
+            let place = self.shelve(&format!("{STORED}/{}", loaded.skill.id))?;
+            self.note(kind, [from.to_string_lossy().into(), shown(&place)], why, loaded.skill.content.len() as i64);
+            self.steps.push(if loaded.path.is_absolute() {
+                Step::MoveOutside(from.into(), place)
+            } else {
+                Step::Move(from.to_string_lossy().into(), place)
+            });
+        }
+        Ok(())
+    }
+}

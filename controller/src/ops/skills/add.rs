@@ -1,0 +1,142 @@
+//! Adding a skill, which never replaces one.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{LoadedSkill, STORED, is_skill_file};
+use crate::adapters::lock::Lock;
+use crate::adapters::package::{PackageFile, Source};
+use crate::adapters::workspace::{SMALL_FILE, paths};
+use crate::error::{Context, Error, Result};
+use crate::formats::skill::{self, Confidence, Skill};
+use crate::ops::{Federation, current_run, store, supply};
+use crate::rules::name::check_name;
+
+/// A skill to add.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewSkill {
+    /// Its id.
+    pub id: String,
+    /// What it teaches, and when to use it.
+    pub description: String,
+    /// Its Markdown. Any frontmatter in it supplies the fields that are not given here.
+    pub content: String,
+    /// Its domain.
+    pub domain: Option<String>,
+    /// Words of a task that call for it.
+    pub triggers: Vec<String>,
+    /// The roles that it is meant for.
+    pub roles: Vec<String>,
+    /// Its confidence to start with.
+    pub confidence: Option<Confidence>,
+    /// The skills that it replaces.
+    pub supersedes: Vec<String>,
+    /// The one team that gets it, in place of the whole federation.
+    pub only_for: Option<String>,
+    /// The team whose agent has found it. It then starts at low confidence, and may replace no other.
+    pub found_by: Option<String>,
+    /// What else its folder holds.
+    attachments: Vec<PackageFile>,
+}
+
+impl NewSkill {
+    /// With this text, and nothing else.
+    pub fn new(id: impl Into<String>, content: impl Into<String>) -> Self {
+        Self { id: id.into(), content: content.into(), ..Self::default() }
+    }
+
+    /// A copy of a Markdown file, or of a skill's whole folder.
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = path.canonicalize().at("find", path)?;
+        let folder = if is_skill_file(&path) { path.parent().unwrap_or(&path) } else { &path };
+        let (name, mut attachments) = if path.is_dir() {
+            (folder.file_name(), Source::Folder(path.clone()).files("")?)
+        } else {
+            (
+                folder.file_stem(),
+                vec![PackageFile::plain(skill::FILE, crate::adapters::files::read_required(&path, SMALL_FILE)?)],
+            )
+        };
+        attachments.retain(|file| file.bytes.is_some() && !file.path.starts_with(".git"));
+        let own = attachments.iter().position(|file| file.path.as_os_str().eq_ignore_ascii_case(skill::FILE));
+        let own = attachments
+            .remove(own.ok_or_else(|| Error::not_found(format!("{} has no {}", path.display(), skill::FILE)))?);
+        let content = crate::formats::value::decode(own.bytes.as_deref().unwrap_or_default())
+            .map_err(|error| error.about(path.display()))?;
+        Ok(Self { attachments, ..Self::new(name.unwrap_or_default().to_string_lossy(), content) })
+    }
+
+    fn text(&self) -> Result<String> {
+        let given = Skill::parse(&self.id, self.content.as_bytes())
+            .map_err(|error| error.about(format!("skill {}", self.id)))?;
+        if self.found_by.is_some() && !(self.supersedes.is_empty() && given.list("supersedes").is_empty()) {
+            return Err(Error::refused("only the operator may replace a skill")
+                .with_hint("add yours beside it, and send a report"));
+        }
+        let confidence = if self.found_by.is_some() { Some(Confidence::Low) } else { self.confidence };
+        let stated = json!({
+            "description": self.description, "domain": self.domain, "confidence": confidence, "triggers": self.triggers,
+            "roles": self.roles, "supersedes": self.supersedes, "source": self.found_by.as_ref().map(|team| format!("earned by team {team}")),
+        });
+        let stated = Skill::parse(&self.id, Skill::compose(stated, "-")?.as_bytes())?.fields;
+        if stated.is_empty() && !given.fields.is_empty() {
+            return Ok(self.content.clone());
+        }
+        let mut fields = serde_json::Map::from_iter([("name".into(), self.id.clone().into())]);
+        fields.extend(
+            given.fields.into_iter().filter(|(key, _)| !stated.contains_key(&key.to_lowercase())).chain(stated.clone()),
+        );
+        Skill::compose(fields.into(), &given.content)
+    }
+}
+
+impl Federation {
+    /// Adds a skill to the store, where every team sees it, or to one team's workspace.
+    pub fn add_skill(&self, new: &NewSkill) -> Result<LoadedSkill> {
+        check_name("skill", &new.id)?;
+        let (text, team) = (new.text()?, new.only_for.as_deref());
+        crate::adapters::files::within_limit(text.len() as u64, SMALL_FILE).doing("add the skill")?;
+        let finder = new.found_by.as_deref().map(|name| self.live_team(name)).transpose()?;
+        let _lock = Lock::wait(&self.layout.knowledge_lock())?;
+        let taken = || {
+            Error::refused(format!("there is a skill {} already", new.id))
+                .with_hint("confirm that one, or choose another id")
+        };
+        if self
+            .skills(team)?
+            .skills
+            .iter()
+            .any(|known| known.skill.id.eq_ignore_ascii_case(&new.id) && known.team.is_some() == team.is_some())
+        {
+            return Err(taken());
+        }
+        // The skill's own file comes last, so that a half-made one is never loaded.
+        let files: Vec<_> =
+            new.attachments.iter().cloned().chain([PackageFile::plain(skill::FILE, text.into_bytes())]).collect();
+        if let Some(name) = team {
+            let (workspace, folder) =
+                (self.verify_workspace(&self.live_team(name)?)?.files, PathBuf::from(paths::SKILLS).join(&new.id));
+            if workspace.has(folder.join(skill::FILE)) {
+                return Err(taken());
+            }
+            supply::hide_if_new(&workspace, &folder)?;
+            files.iter().try_for_each(|file| file.at(folder.join(&file.path)).write_in(&workspace))?;
+        } else {
+            let folder = format!("{STORED}/{}", new.id);
+            if store::block_on(self.storage.exists(&format!("{folder}/{}", skill::FILE)))? {
+                return Err(taken());
+            }
+            store::put_files(self.storage(), &folder, &files)?;
+        }
+        let skills = self.skills(team)?;
+        let key = skills.ledger_keys()(skills.find(&new.id)?);
+        self.journal.write(|tables| {
+            // An archived skill may have had this id.
+            team.is_none().then(|| tables.forget_confirmations(&key)).transpose()?;
+            finder.iter().try_for_each(|by| tables.confirm_skill(&key, by.name.as_str(), current_run(by.name.as_str())))
+        })?;
+        self.with_confirmations(skills)?.find(&new.id).cloned()
+    }
+}

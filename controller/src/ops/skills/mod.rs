@@ -1,0 +1,170 @@
+//! Skills: which ones a team sees, how far each is trusted, and which go into a prompt.
+
+mod add;
+mod built_in;
+mod copies;
+mod library;
+mod sync;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+pub use self::add::NewSkill;
+pub(super) use self::copies::Copies;
+pub use self::copies::SkillChange;
+pub use self::library::{LoadedSkill, Skills};
+pub(super) use self::library::{is_skill_file, skill_files};
+pub use self::sync::{SkillSync, SyncOptions, Synced};
+use super::{Federation, current_run, store};
+use crate::adapters::workspace::paths;
+use crate::error::{Error, Result};
+use crate::formats::registry::Team;
+use crate::formats::skill::Confidence;
+use crate::formats::value::shorten;
+
+/// The store's folder of skills, which is the root's `.squad/skills` by default.
+pub(super) const STORED: &str = "skills";
+/// After `.squad/skills`, in order of precedence.
+const FOLDERS: [&str; 4] = [".github/skills", ".copilot/skills", ".claude/skills", ".agents/skills"];
+const MOST_WARNINGS: usize = 3;
+const SUMMARY_LENGTH: usize = 300;
+
+/// Two runs make a pattern, and it takes more than one team to make a standard.
+fn earned((runs, teams): (u32, u32)) -> Confidence {
+    match (runs, teams) {
+        (3.., 2..) => Confidence::High,
+        (2.., _) => Confidence::Medium,
+        _ => Confidence::Low,
+    }
+}
+
+impl Skills {
+    /// What its confirmations are kept under. A team's copy of a shared skill counts for that one.
+    fn ledger_keys(&self) -> impl Fn(&LoadedSkill) -> String + use<> {
+        let shared = self.skills.iter().chain(&self.shadowed).filter(|loaded| loaded.team.is_none());
+        let shared: HashSet<_> = shared.map(|loaded| loaded.skill.id.to_lowercase()).collect();
+        move |loaded| match (loaded.skill.id.to_lowercase(), &loaded.team) {
+            (id, Some(team)) if !shared.contains(&id) => format!("{team}:{id}"),
+            (id, _) => id,
+        }
+    }
+}
+
+impl Federation {
+    /// The skills that `team` sees: its workspace's, and then the root's. With no team, the root's.
+    pub fn skills(&self, team: Option<&str>) -> Result<Skills> {
+        let root = self.root_skills()?;
+        team.map_or(Ok(root.clone()), |name| self.team_skills(&self.live_team(name)?, &root))
+    }
+
+    pub(super) fn root_skills(&self) -> Result<Skills> {
+        let mut skills = Skills::default();
+        if let Some(folder) = self.storage.local_path(STORED) {
+            skills.load_folder(&folder, None, true);
+        } else {
+            let mut found: Vec<_> = store::files_under(self.storage(), STORED)?
+                .into_iter()
+                .map(|(key, _)| PathBuf::from(key))
+                .filter(|key| is_skill_file(key))
+                .collect();
+            found.sort_by_key(|key| key.components().count());
+            let read = |key: &Path| {
+                Ok(store::block_on(self.storage.read(&key.to_string_lossy()))?.unwrap_or_default().into_bytes())
+            };
+            skills.load(STORED.as_ref(), found, read, None, true);
+        }
+        FOLDERS.iter().for_each(|folder| skills.load_folder(&self.root().join(folder), None, false));
+        self.with_confirmations(skills.settled())
+    }
+
+    pub(super) fn team_skills(&self, team: &Team, root: &Skills) -> Result<Skills> {
+        self.open_workspace(team)?;
+        let mut skills = Skills::default();
+        for folder in [paths::SKILLS].into_iter().chain(FOLDERS) {
+            skills.load_folder(&team.location.join(folder), Some(team.name.as_str()), false);
+        }
+        skills.skills.extend_from_slice(&root.skills);
+        skills.problems.extend_from_slice(&root.problems);
+        let is_for_operator = self.operators_own()?;
+        skills.skills.retain(|loaded| !is_for_operator(loaded));
+        self.with_confirmations(skills.settled())
+    }
+
+    /// Tells the skills that teach the meta-squad, which no team should follow.
+    fn operators_own(&self) -> Result<impl Fn(&LoadedSkill) -> bool> {
+        let shelf = self.shelf();
+        let records = shelf.names()?.into_iter().filter_map(|name| shelf.record(&name).ok()?);
+        let installed: HashSet<_> =
+            records.flat_map(|record| record.meta_files.into_keys()).map(|path| self.root().join(path)).collect();
+        Ok(move |loaded: &LoadedSkill| {
+            installed.contains(&loaded.path)
+                || loaded.skill.text("audience").is_some_and(|whom| whom.eq_ignore_ascii_case("meta-squad"))
+        })
+    }
+
+    fn with_confirmations(&self, mut skills: Skills) -> Result<Skills> {
+        let (counts, key) = (self.journal.read(|tables| tables.confirmations())?, skills.ledger_keys());
+        for loaded in &mut skills.skills {
+            let count = counts.get(&key(loaded)).copied().unwrap_or_default();
+            (loaded.confirmations, loaded.skill.confidence) = (count.0, loaded.skill.confidence.max(earned(count)));
+        }
+        Ok(skills)
+    }
+
+    /// Notes that a skill has worked for `team`, in the run that this process belongs to, or for the operator.
+    pub fn confirm_skill(&self, id: &str, team: Option<&str>) -> Result<LoadedSkill> {
+        let (skills, name) =
+            (self.skills(team)?, team.map(|name| self.live_team(name)).transpose()?.map(|team| team.name.to_string()));
+        let (key, by) = (skills.ledger_keys()(skills.find(id)?), name.unwrap_or_default());
+        self.journal.write(|tables| tables.confirm_skill(&key, &by, current_run(&by)))?;
+        self.with_confirmations(skills)?.find(id).cloned()
+    }
+
+    /// The part of a prompt that holds the best skills for `task`, with their ids, and what could not be loaded.
+    pub(super) fn skills_for_prompt(
+        &self,
+        team: &Team,
+        task: &str,
+        role: Option<&str>,
+        playbook: &str,
+    ) -> (String, Vec<String>, Vec<String>) {
+        let skills = self.root_skills().and_then(|root| self.team_skills(team, &root));
+        let skills = skills.unwrap_or_else(|error| Skills { problems: vec![error], ..Skills::default() });
+        let (settings, mut section, mut ids) = (&self.config.skills, String::new(), Vec::new());
+        let found =
+            skills.matching(task, role, false).into_iter().filter(|found| found.is_telling && found.id != playbook);
+        for loaded in found.take(settings.most_in_prompt).filter_map(|found| skills.find(&found.id).ok()) {
+            let LoadedSkill { skill, path, .. } = loaded;
+            let heading = format!(
+                "### Skill {} ({} confidence), from {}",
+                skill.id,
+                crate::formats::value::word(skill.confidence),
+                path.display()
+            );
+            let whole = format!("{heading}\n\n{}\n\n", skill.content);
+            let pointer = format!(
+                "{heading}\n\n{} Read it with `metasquad skills show {}`.\n\n",
+                shorten(&skill.description, SUMMARY_LENGTH),
+                skill.id
+            );
+            if let Some(text) =
+                [whole, pointer].into_iter().find(|text| section.len() + text.len() <= settings.prompt_bytes)
+            {
+                section += &text;
+                ids.push(skill.id.clone());
+            }
+        }
+        let more = skills.problems.len().saturating_sub(MOST_WARNINGS);
+        let named = skills.problems.iter().take(MOST_WARNINGS).map(Error::with_its_hint);
+        (
+            section,
+            ids,
+            named
+                .chain(
+                    (more > 0)
+                        .then(|| format!("{more} more skills cannot be loaded; `metasquad skills list` names them")),
+                )
+                .collect(),
+        )
+    }
+}

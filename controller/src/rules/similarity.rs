@@ -1,0 +1,88 @@
+//! Grouping texts that say much the same, in time that grows only as their number does.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use super::ranking::stems;
+
+/// A text is compared only with the latest few groups that have one of its rarest words.
+const RAREST_WORDS: usize = 6;
+const GROUPS_A_WORD: usize = 24;
+
+/// The share of their words that two sorted sets have in common. One word is too few to go by.
+fn likeness(left: &[u32], right: &[u32]) -> f64 {
+    let shared = left.iter().filter(|word| right.binary_search(word).is_ok()).count();
+    if shared < 2 { 0.0 } else { 2.0 * shared as f64 / (left.len() + right.len()) as f64 }
+}
+
+/// The indexes of `texts`, each in one group, whose first member is at least `threshold` alike to every other.
+pub fn groups(texts: &[&str], threshold: f64) -> Vec<Vec<usize>> {
+    let (mut numbers, mut uses) = (HashMap::new(), Vec::<u32>::new());
+    let number = |words: Vec<String>| {
+        let mut set = Vec::with_capacity(words.len());
+        for word in words {
+            let next = numbers.len() as u32;
+            set.push(*numbers.entry(word).or_insert(next));
+        }
+        set.sort_unstable();
+        set.dedup();
+        uses.resize(numbers.len(), 0);
+        set.iter().for_each(|word| uses[*word as usize] += 1);
+        set
+    };
+    let sets: Vec<Vec<u32>> =
+        texts.par_iter().map(|text| stems(text)).collect::<Vec<_>>().into_iter().map(number).collect();
+    let (mut groups, mut by_set, mut by_word) =
+        (Vec::<Vec<usize>>::new(), HashMap::new(), vec![Vec::<usize>::new(); uses.len()]);
+    for (index, set) in sets.iter().enumerate() {
+        let mut rarest: Vec<_> = set.iter().map(|word| *word as usize).filter(|word| uses[*word] > 1).collect();
+        rarest.sort_by_key(|word| uses[*word]);
+        rarest.truncate(RAREST_WORDS);
+        let nearest = || {
+            let candidates = rarest.iter().flat_map(|word| by_word[*word].iter().rev().take(GROUPS_A_WORD));
+            let scored = candidates.map(|group| (likeness(set, &sets[groups[*group][0]]), *group));
+            scored
+                .filter(|(score, _)| *score >= threshold)
+                .max_by(|left, right| left.0.total_cmp(&right.0))
+                .map(|(_, group)| group)
+        };
+        let group = by_set.get(set).copied().filter(|_| !set.is_empty()).or_else(nearest).unwrap_or(groups.len());
+        if group == groups.len() {
+            groups.push(Vec::new());
+            rarest.iter().for_each(|word| by_word[*word].push(group));
+        }
+        groups[group].push(index);
+        by_set.insert(set, group);
+    }
+    groups
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    #[test]
+    fn other_wordings_of_one_finding_meet() {
+        let texts = [
+            "The payments API rate limits at 100 requests per minute",
+            "Ledger amounts are stored in minor units",
+            "Payments API is rate limited to 100 req/min",
+            "The payments team uses tabs",
+            "amounts in the ledger are in MINOR units",
+        ];
+        assert_eq!(super::groups(&texts, 0.5), [vec![0, 2], vec![1, 4], vec![3]]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn each_text_is_in_one_group_and_so_are_its_copies(texts in prop::collection::vec("(w[a-f] ){1,4}x", 0..60)) {
+            let groups = super::groups(&Vec::from_iter(texts.iter().map(String::as_str)), 0.5);
+            prop_assert_eq!(groups.iter().map(Vec::len).sum::<usize>(), texts.len());
+            for text in &texts {
+                prop_assert_eq!(groups.iter().filter(|group| group.iter().any(|index| texts[*index] == *text)).count(), 1);
+            }
+        }
+    }
+}
