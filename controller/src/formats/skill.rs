@@ -96,7 +96,7 @@ impl Skill {
         let mut skill = Self {
             id: id.into(),
             fields: read_fields(frontmatter)?,
-            content: content.trim().into(),
+            content: if content == text { content } else { content.trim() }.into(),
             ..Self::default()
         };
         skill.name = skill.text("name").unwrap_or_else(|| id.into());

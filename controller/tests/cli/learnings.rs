@@ -16,7 +16,7 @@ fn what_two_teams_learn_ends_up_in_a_third_teams_prompt() {
     repo.launch_and_wait("b", "metasquad learn 'Store each event id: a payment webhook can arrive twice'").ok();
     repo.ok("learn --team b 'The icons are drawn on a grid'");
     repo.ok("retire a");
-    assert!(!repo.json("launch c --dry-run")["prompt"].to_string().contains("event id"));
+    assert!(!repo.ok("launch c --dry-run").contains("event id"));
 
     let patterns = repo.json("learnings sweep")["patterns"].clone();
     assert_eq!((each(&patterns, "kind"), &patterns[0]["teams"]), (vec!["similar".into()], &json!(["a", "b"])));

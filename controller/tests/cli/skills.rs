@@ -78,12 +78,12 @@ fn a_launch_gets_the_best_skills_within_its_budget() {
     assert_has(&repo.json("skills match 'refunding an order'")["matches"][0], &["refunds", "name: refunding"]);
     assert_eq!(repo.json("skills match 'refunding an order' --triggers-only")["matches"], json!([]));
 
-    let launch = repo.json("launch a --dry-run");
+    let launch = repo.json("launch a --dry-run")["teams"][0].clone();
     assert_eq!(launch["skills"], json!(["refunds", "gateway"]));
     assert_has(&launch["prompt"], &["Send an idempotency key.", "skills show gateway"]);
     assert!(!launch["prompt"].to_string().contains("long long"));
     repo.configure(json!({"skills": {"promptBytes": 0}}));
-    assert_eq!(repo.json("launch a --dry-run")["skills"], json!([]));
+    assert_eq!(repo.json("launch a --dry-run")["teams"][0]["skills"], json!([]));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::fleet::Fleet;
 const CHANGES: usize = 500;
 const PAGES: usize = 21;
 /// One whole sweep, so that its cost is counted.
-const REST: Duration = Duration::from_secs(120);
+const REST: Duration = Duration::from_secs(180);
 /// What `/proc` counts CPU time in.
 const TICK: Duration = Duration::from_millis(10);
 

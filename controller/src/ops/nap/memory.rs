@@ -23,7 +23,7 @@ fn is_dotfile(key: &str) -> bool {
 /// `text` with `addition` after a blank line.
 fn joined(text: &str, addition: &str) -> String {
     let gap = if text.is_empty() { "" } else { "\n\n" };
-    text.trim_end().to_owned()
+    text.trim_end_matches(['\r', '\n']).to_owned()
         + &in_style_of(text, format!("{gap}{}\n", addition.replace("\r\n", "\n").trim_matches('\n')))
 }
 

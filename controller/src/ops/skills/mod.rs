@@ -143,7 +143,7 @@ impl Federation {
             );
             let whole = format!("{heading}\n\n{}\n\n", skill.content);
             let pointer = format!(
-                "{heading}\n\n{} Read it with `metasquad skills show {}`.\n\n",
+                "{heading}\n\n{} Read it with the tool skill_show, or `metasquad skills show {}`.\n\n",
                 shorten(&skill.description, SUMMARY_LENGTH),
                 skill.id
             );

@@ -40,7 +40,7 @@ impl Default for Settings {
             max_backoff_seconds: 600.0,
             warn_seconds: 60.0,
             resume_spacing_seconds: 5.0,
-            sweep_seconds: 120.0,
+            sweep_seconds: 180.0,
             max_run_minutes: 480.0,
         }
     }
