@@ -87,6 +87,10 @@ assert.doesNotMatch(metasquad("history", "stuck"), /after snapshot/);
 await page.locator(".question", { hasText: "stuck" }).getByRole("button", { name: "Approve" }).click();
 await sees("#toasts", "Approve (stuck): done");
 assert.match(metasquad("history", "stuck"), /after snapshot/);
+// The second half of a double click may land on the next question's button, and must not answer it.
+await page.locator(".question", { hasText: "release" }).getByRole("button", { name: "Approve" }).hover();
+await page.mouse.down({ clickCount: 2 });
+await page.mouse.up({ clickCount: 2 });
 await page.locator(".question", { hasText: "release" }).getByLabel("Reason for rejecting").fill("Not on a Friday");
 await page.keyboard.press("Enter");
 await sees("main", "Nothing waits for you");

@@ -28,7 +28,7 @@ fn teams_commit_in_a_clone_of_this_project_and_leave_its_checkout_alone() {
     assert_eq!(changed, ["README.md", "README.md", "deliverable.json raw/.gitkeep"]);
     assert_eq!(
         (repo.sh("git rev-parse HEAD"), repo.sh("git status --porcelain")),
-        (start, "?? federate.config.json".into())
+        (start, "?? .copilot/\n?? federate.config.json".into())
     );
     assert_eq!(repo.json("conflicts")["conflicts"][0]["files"], json!(["README.md"]));
     assert_eq!(each(&repo.json("aggregate")["teams"], "name"), ["survey"]);
