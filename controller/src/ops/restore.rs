@@ -44,6 +44,9 @@ impl Federation {
             (Ok(_), None) => return Err(Error::not_found(format!("team {name} has no snapshot"))),
             (Ok(verified), Some(snapshot)) => {
                 self.observe_if_possible(&team);
+                if let Err(error) = self.keep_learnings(&team, &verified.files) {
+                    restored.warnings.push(format!("its latest learnings are only in the new snapshot: {error}"));
+                }
                 let (replaced, capture) =
                     self.take_snapshot(&team, verified.worktree.as_ref(), Before::Restore, Actor::Operator, force)?;
                 let applied = self.apply(&team, &verified, &capture, snapshot, &mut restored.warnings);

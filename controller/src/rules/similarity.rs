@@ -1,6 +1,6 @@
 //! Grouping texts that say much the same, in time that grows only as their number does.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
@@ -9,6 +9,8 @@ use super::ranking::stems;
 /// A text is compared only with the latest few groups that have one of its rarest words.
 const RAREST_WORDS: usize = 6;
 const GROUPS_A_WORD: usize = 24;
+/// The share of their words that near-duplicates have in common.
+const NEARLY_THE_SAME: f64 = 0.85;
 
 /// The share of their words that two sorted sets have in common. One word is too few to go by.
 fn likeness(left: &[u32], right: &[u32]) -> f64 {
@@ -58,6 +60,32 @@ pub fn groups(texts: &[&str], threshold: f64) -> Vec<Vec<usize>> {
     groups
 }
 
+fn words(text: &str) -> HashSet<String> {
+    let text = text.to_lowercase().replace('’', "'");
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '\'')
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Stemming drops such words, though they turn a sentence round.
+pub fn is_negated(text: &str) -> bool {
+    words(text).iter().any(|word| {
+        word.ends_with("n't") || ["no", "not", "never", "cannot", "avoid", "without"].contains(&word.as_str())
+    })
+}
+
+/// Each text that says nothing which an earlier one does not, with that one. A single word may be what matters.
+pub fn repeats(texts: &[&str]) -> Vec<(usize, usize)> {
+    let of_group = |group: Vec<usize>| {
+        let (kept, negated) = (words(texts[group[0]]), is_negated(texts[group[0]]));
+        let adds_nothing =
+            |index: &&usize| words(texts[**index]).is_subset(&kept) && is_negated(texts[**index]) == negated;
+        Vec::from_iter(group[1..].iter().filter(adds_nothing).map(|index| (*index, group[0])))
+    };
+    groups(texts, NEARLY_THE_SAME).into_iter().filter(|group| group.len() > 1).flat_map(of_group).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -72,6 +100,15 @@ mod tests {
             "amounts in the ledger are in MINOR units",
         ];
         assert_eq!(super::groups(&texts, 0.5), [vec![0, 2], vec![1, 4], vec![3]]);
+    }
+
+    #[test]
+    fn a_word_of_its_own_or_a_negation_makes_no_repeat() {
+        let rule = |middle: &str| {
+            format!("Teams may {middle} on Friday once the ledger checks, smoke tests and review have passed")
+        };
+        let texts = ["not deploy billing", "deploy billing", "not deploy search", "NOT deploy"].map(rule);
+        assert_eq!(super::repeats(&texts.each_ref().map(String::as_str)), [(3, 0)]);
     }
 
     proptest! {

@@ -6,7 +6,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::similarity;
-use crate::formats::squad::{Block, Kind, blocks};
+use crate::formats::squad::{Block, Kind, blocks, decision_blocks};
 
 const HISTORY_BYTES: usize = 15_360;
 const DECISIONS_BYTES: usize = 20_480;
@@ -14,8 +14,6 @@ const STALE_DAYS: i32 = 30;
 const CORE: &str = "core context";
 /// The sections that `squad_memory` adds to, which last as long as the file does.
 const STANDING: [&str; 4] = ["learnings", "decisions", "context", "recent updates"];
-/// The share of their words that near-duplicates have in common.
-pub const NEARLY_THE_SAME: f64 = 0.85;
 
 /// A file, parted in two.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -31,7 +29,7 @@ pub struct Parted {
 type Choice = (HashSet<usize>, usize);
 
 /// Applies `choose` until it finds no more, so that a second nap has nothing to do.
-fn settle(text: &str, mut choose: impl FnMut(&[Block<'_>]) -> Choice) -> Parted {
+fn settle(text: &str, blocks: fn(&str) -> Vec<Block<'_>>, mut choose: impl FnMut(&[Block<'_>]) -> Choice) -> Parted {
     let mut parted = Parted { kept: text.to_owned(), ..Parted::default() };
     loop {
         let all = blocks(&parted.kept);
@@ -72,8 +70,8 @@ fn by_age(all: &[Block<'_>], entries: impl Iterator<Item = usize>) -> Vec<usize>
 /// Of each group of near-duplicates among `entries`, all but the last.
 fn repeats(all: &[Block<'_>], entries: &[usize]) -> Vec<usize> {
     let words: Vec<_> = entries.iter().rev().map(|index| all[*index].words()).collect();
-    let groups = similarity::groups(&Vec::from_iter(words.iter().map(String::as_str)), NEARLY_THE_SAME);
-    groups.iter().flat_map(|group| &group[1..]).map(|place| entries[entries.len() - 1 - place]).collect()
+    let found = similarity::repeats(&Vec::from_iter(words.iter().map(String::as_str)));
+    found.iter().map(|(place, _)| entries[entries.len() - 1 - place]).collect()
 }
 
 /// Adds to `moving` from `oldest`, until what stays fits in `limit`.
@@ -91,7 +89,7 @@ fn make_room(all: &[Block<'_>], moving: &mut HashSet<usize>, oldest: impl Iterat
 pub fn history(text: &str, deep: bool) -> Parted {
     let (is_long, (most_sections, limit)) =
         (text.len() > HISTORY_BYTES, if deep { (3, HISTORY_BYTES / 2) } else { (5, HISTORY_BYTES) });
-    settle(text, |all| {
+    settle(text, blocks, |all| {
         let title = |section: usize| all[section].title().to_lowercase();
         let is_entry = |index: &usize| match all[*index].section {
             Some(section) => all[*index].kind != Kind::Frame && title(section) != CORE,
@@ -125,7 +123,7 @@ pub fn history(text: &str, deep: bool) -> Parted {
 /// A long file of decisions loses those that are stale, and then its oldest until it fits. Undated ones stay.
 pub fn decisions(text: &str, today: Date, deep: bool) -> Parted {
     let (is_long, stale) = (text.len() > DECISIONS_BYTES, today.saturating_sub(STALE_DAYS.days()));
-    settle(text, |all| {
+    settle(text, decision_blocks, |all| {
         let oldest = by_age(all, (0..all.len()).filter(|index| all[*index].kind == Kind::Entry));
         let mut moving: HashSet<_> = if deep { repeats(all, &oldest).into_iter().collect() } else { HashSet::new() };
         let folded = moving.len();
@@ -177,11 +175,27 @@ mod tests {
         assert!(parted.archived.contains("entry 0\n") && parted.archived.contains("entry 1\n"));
     }
 
+    #[test]
+    fn a_decision_is_stale_however_its_date_is_written() {
+        for heading in [
+            "### Jan 15, 2026",
+            "### 15 January 2026: x",
+            "### 15.01.2026",
+            "### X\n\n**Date:** 2026-01-15",
+            "## 2026-01-15: x",
+        ] {
+            let recent = entry("2026-06-29", 0);
+            let parted =
+                decisions(&format!("# Decisions\n\n{heading}\n\n- {}\n\n{recent}", "old ".repeat(6000)), TODAY, false);
+            assert_eq!(parted.kept, format!("# Decisions\n\n{recent}"), "{heading}");
+        }
+    }
+
     proptest! {
         #![proptest_config(proptest::test_runner::Config { cases: 60, ..crate::seeded() })]
         #[test]
         fn no_line_is_lost_and_a_second_nap_moves_nothing(
-            lines in prop::collection::vec("## (Core Context|Learnings|[a-c])|### 2026-0[1-6]-15|# T|```|===|(- |  - |> |)([a-c]x ){0,3}|-? ?y{2000}|", 0..150),
+            lines in prop::collection::vec("## (Core Context|Learnings|[a-c]|2026-01-01)|### 2026-0[1-6]-15|# T|```|===|(- |  - |> |)([a-c]x ){0,3}|-? ?y{2000}|", 0..150),
             deep: bool,
             ending in "\n|\r\n",
         ) {

@@ -80,7 +80,37 @@ fn both_log_formats_answer_to_the_typescript_verbs() {
     assert!(skill.contains("Refresh early") && skill.contains("SameSite") && !skill.contains("81"), "{skill}");
     repo.ok("graduate-learning --id old-1 --target-skill auth");
     assert_eq!(repo.ok("skills show auth"), skill);
+    repo.cli("graduate-learning --mark-graduated new-1 --target-skill other").fails(&["no skill"]);
+    repo.ok("skills add other --content x");
     repo.ok("graduate-learning --mark-graduated new-1 --target-skill other");
     assert_eq!(repo.json("query-learnings cookies")["learnings"][0]["graduated_to"], "other");
     assert_eq!(read(repo.workspace("a").join(LOG)), old.to_string());
+}
+
+#[test]
+fn a_learning_stays_its_teams_through_a_restore_a_merge_and_a_bad_byte() {
+    let repo = Repo::new();
+    write(repo.root.join(LOG), b"{\"content\": \"caf\xe9\"}\n");
+    repo.ok("learn 'From the root'");
+    repo.sh(&format!("git add {LOG}; git commit -qm log"));
+    let workspace = repo.onboard("a", "coding");
+    repo.ok("learn --team a merged");
+    repo.sh_in(&workspace, "git commit -qam learned");
+    repo.sh("git merge -q squad/a");
+    repo.ok("reset a");
+    repo.ok("learn --team a later");
+    repo.ok("restore a");
+    assert_eq!(each(&repo.json("learnings query --team a")["learnings"], "content"), ["merged", "later"]);
+    assert_eq!(repo.json("learnings query")["learnings"].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn neither_a_reused_id_nor_a_contradiction_graduates_by_itself() {
+    let repo = Repo::with_team("coding");
+    let line = |content: &str| format!("{}\n", json!({"id": "L1", "content": content}));
+    write(repo.workspace("a").join(LOG), line("Docker needs a socket") + &line("Retry failed payment calls"));
+    write(repo.onboard("b", "coding").join(LOG), line("Do not retry failed payment calls"));
+    repo.ok("learnings graduate a:L1 --target-skill docker");
+    assert_has(repo.ok("learnings sweep"), &["2 teams, which may disagree"]);
+    assert_eq!(repo.json("learnings graduate --from-sweep")["graduated"], json!([]));
 }

@@ -31,7 +31,7 @@ fn onboarding_offers_the_machines_plugins_and_installs_only_a_named_one_into_tha
     marketplace(
         &copilot,
         ".github/plugin/marketplace.json",
-        &[("stripe", "Take payments"), ("fonts", "For a design team")],
+        &[("stripe", "Take payments in a backend"), ("fonts", "For a design team")],
         &[],
     );
     let known = json!({"extraKnownMarketplaces": {"first": {"source": {"source": "directory", "path": copilot}}}});
@@ -41,7 +41,9 @@ fn onboarding_offers_the_machines_plugins_and_installs_only_a_named_one_into_tha
     assert_has(repo.cli("marketplace list").warns(&["torn/marketplace.json"]), &["first", "second"]);
 
     let onboard = "onboard --archetype coding --description 'A backend team for the payments API'";
-    assert_eq!(each(&repo.json(&format!("{onboard} a"))["offers"], "id"), ["rest@second", "stripe@first"]);
+    let mut offers = each(&repo.json(&format!("{onboard} a"))["offers"], "id");
+    offers.sort();
+    assert_eq!(offers, ["rest@second", "stripe@first"]);
     repo.cli(&format!("{onboard} b")).warns(&["rest@second", "marketplace install"]);
     repo.cli(&format!("{onboard} c --plugin missing")).fails(&["no marketplace has"]);
     repo.ok(&format!("{onboard} c --plugin stripe"));
@@ -77,6 +79,8 @@ fn a_git_marketplace_brings_skills_from_other_repositories_and_archetypes() {
     repo.sh_in(&shop, "git commit -qam two");
     repo.ok(&format!("marketplace add {url}"));
     assert_has(repo.ok("marketplace install near --team a"), &["updated"]);
+    repo.ok("skills add near --content Unrelated");
+    assert_eq!(each(&repo.json("skills sync")["skills"], "change"), ["taken", "added"]);
     write(repo.workspace("a").join(".squad/skills/near/SKILL.md"), "Ours");
     assert_has(repo.ok("marketplace install near --team a"), &["local edits"]);
     repo.ok("marketplace remove shop");

@@ -107,3 +107,24 @@ fn only_a_deep_nap_folds_near_duplicates_and_none_touches_a_team_at_work() {
     assert_eq!(read(repo.workspace("a").join(".squad/agents/ada/history.md")), history);
     assert_eq!(repo.json("nap --deep")["actions"], json!([]));
 }
+
+#[test]
+fn a_decision_that_is_taken_again_is_merged_again() {
+    let repo = Repo::new();
+    for database in ["Postgres", "SQLite", "Postgres"] {
+        write(repo.root.join(".squad/decisions/inbox/db.md"), format!("### Database\nUse {database}."));
+        repo.ok("nap");
+    }
+    assert_eq!(repo.sh("grep Use .squad/decisions.md | xargs"), "Use Postgres. Use SQLite. Use Postgres.");
+}
+
+#[test]
+fn what_a_team_has_only_inherited_and_a_linked_folder_are_tidied_once_at_the_root() {
+    let repo = Repo::new();
+    fill(&repo.root.join(".squad"));
+    write(repo.root.join(".claude/skills/older/SKILL.md"), "---\nsuperseded_by: new\n---\nx");
+    repo.sh("rm -r .agents/skills; ln -s ../.claude/skills .agents/skills; git add -A; git commit -qm memory");
+    let workspace = repo.onboard("a", "coding");
+    assert_eq!(repo.json("nap")["actions"].as_array().unwrap().len(), 6);
+    assert_eq!(repo.sh_in(&workspace, "git status --short"), "");
+}

@@ -96,6 +96,9 @@ fn confidence_takes_separate_runs_and_then_separate_teams() {
         repo.json("skills show retries")["confidence"].clone()
     };
     assert_eq!(["a", "a", "a", "b"].map(after_a_run_of), ["low", "medium", "medium", "high"]);
+    for command in ["skills confirm retries", "skills add x --content x", "learn x"] {
+        repo.launch_and_wait("a", &format!("metasquad {command} --team b")).fails(&["cannot act for team b"]);
+    }
 }
 
 #[test]
@@ -164,4 +167,10 @@ fn sync_updates_copies_and_reports_an_edit_and_touches_nothing_else() {
         " M .github/skills/style/SKILL.md\n M src/app.txt\n?? .github/skills/style/scripts/"
     );
     assert_has(repo.ok("sync-skills --team b --skill style"), &["local edits"]);
+
+    write(repo.root.join(".squad/skills/new/SKILL.md"), "Four");
+    assert_eq!(repo.json("skills show new --team a")["content"], "Four");
+    repo.sh("rm -r .squad/skills/new");
+    assert_eq!(changes("--team a"), "current removed");
+    assert!(!a.join(".squad/skills/new").exists());
 }

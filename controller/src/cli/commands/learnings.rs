@@ -195,7 +195,7 @@ impl Sweep {
                 .and_then(|()| std::fs::write(path, report))
                 .at("write", path)?;
         }
-        let pattern = |Pattern { id, kind, topic, occurrences, learnings, .. }: &Pattern| {
+        let pattern = |Pattern { id, kind, topic, occurrences, learnings, disputed, .. }: &Pattern| {
             let member = |found: &TeamLearning| {
                 format!(
                     "    {}: {}\n",
@@ -211,7 +211,8 @@ impl Sweep {
                 .map(member)
                 .chain((more > 0).then(|| format!("    and {more} more\n")))
                 .collect();
-            format!("{id}  {label}{} ({})\n{members}", one_line(topic), count(*occurrences, "team"))
+            let doubt = if *disputed { ", which may disagree" } else { "" };
+            format!("{id}  {label}{} ({}{doubt})\n{members}", one_line(topic), count(*occurrences, "team"))
         };
         output.result(&swept, || {
             let shown: String = swept.patterns.iter().take(MOST_PATTERNS).map(pattern).collect();

@@ -111,7 +111,9 @@ impl Command {
                     format!(
                         "{team}: {} {}\n",
                         each.skill,
-                        word(each.change).replace("edited", "has local edits, and is left as it is")
+                        word(each.change)
+                            .replace("edited", "has local edits, and is left as it is")
+                            .replace("taken", "is the id of another skill there, which is left as it is")
                     )
                 };
                 output.result(&json!({"name": team, "skills": installed}), || installed.iter().map(line).collect())

@@ -37,7 +37,7 @@ impl Nap {
                 "{} bytes before, {} after: {} saved, or about {} tokens.",
                 nap.bytes_before, nap.bytes_after, nap.bytes_saved, nap.tokens_saved
             );
-            if nap.actions.is_empty() {
+            if nap.actions.is_empty() && nap.failures.is_empty() {
                 "There is nothing to tidy.".into()
             } else {
                 nap.actions.iter().map(line).collect::<String>() + &sizes

@@ -230,8 +230,13 @@ impl Sync {
                     synced.path.display()
                 )
             });
-            let changed = with(SkillChange::Added)
-                .chain(with(SkillChange::Updated))
+            let taken = with(SkillChange::Taken).map(|synced| {
+                format!("{}: it has another {}, from a plugin, which is left as it is\n", synced.team, synced.skill)
+            });
+            let edited = edited.chain(taken);
+            let changed = [SkillChange::Added, SkillChange::Updated, SkillChange::Removed]
+                .into_iter()
+                .flat_map(with)
                 .map(|synced| format!("{}: {} {}\n", synced.team, synced.skill, word(synced.change)));
             let counts = [SkillChange::Added, SkillChange::Updated, SkillChange::Current, SkillChange::Edited]
                 .map(|change| format!("{} {}", with(change).count(), word(change)));

@@ -30,10 +30,15 @@ impl Block<'_> {
         self.text.trim_start().lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t'])
     }
 
-    /// The date in its first line.
+    /// The date in its first line, or in a `Date:` line near that.
     pub fn date(&self) -> Option<Date> {
-        let found = DATE.captures(self.title())?;
-        Date::new(found[1].parse().ok()?, found[2].parse().ok()?, found[3].parse().ok()?).ok()
+        let is_labelled = |line: &&str| line.trim_start_matches(['*', '-', ' ']).to_lowercase().starts_with("date");
+        let mut lines = [self.title()].into_iter().chain(self.text.lines().take(6).filter(is_labelled));
+        let written = lines.find_map(|line| DATE.captures(line))?[1].replace(['-', '/', '.', ','], " ");
+        let written = crate::formats::value::squeezed(&written);
+        let forms =
+            if written.as_bytes()[..4].iter().all(u8::is_ascii_digit) { &DATE_FORMS[..1] } else { &DATE_FORMS[1..] };
+        forms.iter().find_map(|form| Date::strptime(form, &written).ok())
     }
 
     /// What it says, without when.
@@ -42,8 +47,44 @@ impl Block<'_> {
     }
 }
 
-static DATE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\b(\d{4})[-/.](\d\d?)[-/.](\d\d?)(T[\d:.-]+Z?)?").expect("the pattern is valid"));
+/// `01/02/2026` could be either of two days, and so is no date.
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let month = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
+    let day = format!(
+        r"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?\.\d\d?\.\d{{4}}|{month}\.? \d\d?,? \d{{4}}|\d\d? {month},? \d{{4}}"
+    );
+    Regex::new(&format!(r"(?i)\b({day})(T[\d:.-]+Z?)?")).expect("the pattern is valid")
+});
+const DATE_FORMS: [&str; 6] = ["%Y %m %d", "%d %m %Y", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y"];
+
+/// The same as [`blocks`], but a dated second-level heading is an entry, unless it has undated parts of its own.
+pub fn decision_blocks(text: &str) -> Vec<Block<'_>> {
+    let (all, mut joined, mut start) = (blocks(text), Vec::<Block<'_>>::new(), 0);
+    let mut dissolved = None;
+    for (index, block) in all.iter().enumerate() {
+        let end = start + block.text.len();
+        let has_parts = || {
+            let mut under = all[index + 1..].iter().take_while(|other| other.section == Some(index));
+            under.find(|other| other.kind == Kind::Entry).is_some_and(|first| first.date().is_none())
+        };
+        match joined.last_mut() {
+            Some(last) if block.kind == Kind::Item && dissolved.is_some() && block.section == dissolved => {
+                last.text = &text[start - last.text.len()..end];
+            }
+            _ if block.section == Some(index) && block.date().is_some() && !has_parts() => {
+                dissolved = block.section;
+                joined.push(Block { kind: Kind::Entry, section: None, ..*block });
+            }
+            _ if block.section == Some(index) => joined.push(Block { section: Some(joined.len()), ..*block }),
+            last => {
+                let section = block.section.and(last.and_then(|last| last.section));
+                joined.push(Block { section, ..*block });
+            }
+        }
+        start = end;
+    }
+    joined
+}
 
 /// A heading inside a code fence, a quote or a list starts nothing.
 pub fn blocks(text: &str) -> Vec<Block<'_>> {

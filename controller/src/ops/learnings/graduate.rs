@@ -1,6 +1,6 @@
 //! Turning learnings into a skill that names its sources.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -11,12 +11,13 @@ use super::sweep::{self, ID_PREFIX, PatternKind};
 use super::{GRADUATED, LearningQuery, TeamLearning};
 use crate::adapters::files;
 use crate::adapters::lock::Lock;
+use crate::adapters::package::PackageFile;
 use crate::adapters::workspace::SMALL_FILE;
 use crate::error::{Context, Error, Result};
-use crate::formats::skill::{Confidence, Skill};
+use crate::formats::skill::{self, Confidence, Skill};
 use crate::formats::squad::in_style_of;
 use crate::formats::value::{format_time, shorten, squeezed};
-use crate::ops::{Federation, NewSkill, store};
+use crate::ops::{Federation, store};
 use crate::rules::ranking::stems;
 
 const ID_WORDS: usize = 5;
@@ -112,13 +113,15 @@ impl Federation {
             let own = named(&all, id)?;
             let holds = |pattern: &&sweep::Pattern| {
                 pattern.kind == PatternKind::Similar
+                    && !pattern.disputed
                     && pattern.learnings.iter().any(|found| citation(found) == citation(own[0]))
             };
             sources.extend(
                 own.iter().copied().chain(patterns.iter().filter(holds).flat_map(|pattern| &pattern.learnings)),
             );
         }
-        self.graduate_into(sources, target)
+        let _lock = Lock::wait(&self.layout.knowledge_lock())?;
+        self.graduate_into(sources, target, &mut self.skill_paths()?)
     }
 
     /// Graduates each pattern that `report` names, or with no report each in which several teams say the same.
@@ -136,11 +139,15 @@ impl Federation {
             return Err(Error::invalid(format!("{} names no pattern", path.display()))
                 .with_hint("`metasquad learnings sweep --output FILE` writes a report that does"));
         }
-        let (mut done, mut taken) = (Vec::new(), HashSet::new());
+        let _lock = Lock::wait(&self.layout.knowledge_lock())?;
+        let (mut done, mut taken, mut skills) = (Vec::new(), HashSet::new(), self.skill_paths()?);
         for pattern in self.sweep(if wanted.is_some() { 1 } else { 2 }, &[])?.patterns {
-            if wanted.as_ref().map_or(pattern.kind == PatternKind::Similar, |ids| ids.contains(&pattern.id)) {
+            if wanted
+                .as_ref()
+                .map_or(pattern.kind == PatternKind::Similar && !pattern.disputed, |ids| ids.contains(&pattern.id))
+            {
                 let left: Vec<_> = pattern.learnings.iter().filter(|found| taken.insert(citation(found))).collect();
-                done.extend((!left.is_empty()).then(|| self.graduate_into(left, target)).transpose()?);
+                done.extend((!left.is_empty()).then(|| self.graduate_into(left, target, &mut skills)).transpose()?);
             }
         }
         Ok(done)
@@ -150,6 +157,7 @@ impl Federation {
     pub fn mark_graduated(&self, id: &str, skill: &str) -> Result<Vec<TeamLearning>> {
         let all = self.learnings(&LearningQuery::default())?.learnings;
         let marked = named(&all, id)?;
+        self.root_skills()?.find(skill)?;
         self.note_graduation(&marked, skill).map(|()| marked.into_iter().cloned().collect())
     }
 
@@ -159,16 +167,31 @@ impl Federation {
         self.append_lines(GRADUATED, |_| new.map(|found| format!("{}\n", mark(found))).collect())
     }
 
-    /// The skill is written before the marks, so a kill in between loses nothing.
-    fn graduate_into(&self, mut sources: Vec<&TeamLearning>, target: Option<&str>) -> Result<Graduation> {
+    /// Each skill's id and file, by its id in lower case.
+    fn skill_paths(&self) -> Result<HashMap<String, (String, PathBuf)>> {
+        Ok(self
+            .root_skills()?
+            .skills
+            .into_iter()
+            .map(|known| (known.skill.id.to_lowercase(), (known.skill.id, known.path)))
+            .collect())
+    }
+
+    /// The caller holds the lock. The skill is written before the marks, so a kill in between loses nothing.
+    fn graduate_into(
+        &self,
+        mut sources: Vec<&TeamLearning>,
+        target: Option<&str>,
+        skills: &mut HashMap<String, (String, PathBuf)>,
+    ) -> Result<Graduation> {
         let mut seen = HashSet::new();
         sources.retain(|found| seen.insert(citation(found)));
         let first = &sources.first().ok_or_else(|| Error::usage("name a learning or a pattern"))?.learning;
         let id = target.map(str::to_owned).or(first.graduated_to.clone()).unwrap_or_else(|| id_from(&first.summary));
-        let existing = self.root_skills()?.skills.into_iter().find(|known| known.skill.id.eq_ignore_ascii_case(&id));
+        let existing = skills.get(&id.to_lowercase()).cloned();
         let created = existing.is_none();
-        let loaded = match existing {
-            Some(loaded) => self.extend_skill(&loaded, &sources).map(|()| loaded)?,
+        let (id, path) = match existing {
+            Some((id, path)) => self.extend_skill(&path, &sources).map(|()| (id, path))?,
             None => {
                 let tags: BTreeSet<_> =
                     sources.iter().flat_map(|found| &found.learning.tags).map(|tag| tag.to_lowercase()).collect();
@@ -180,20 +203,20 @@ impl Federation {
                     "source": "earned",
                     "tags": Vec::from_iter(tags.iter().take(MOST_TAGS)),
                 });
-                self.add_skill(&NewSkill::new(&id, Skill::compose(fields, &section(&sources))?))?
+                let text = Skill::compose(fields, &section(&sources))?;
+                (id.clone(), self.store_skill(&id, &[PackageFile::plain(skill::FILE, text.into_bytes())])?)
             }
         };
-        let id = loaded.skill.id;
+        skills.insert(id.to_lowercase(), (id.clone(), path.clone()));
         let mut teams = sources.iter().filter_map(|found| found.team.as_deref());
         self.journal.write(|tables| teams.try_for_each(|team| tables.confirm_skill(&id.to_lowercase(), team, None)))?;
         self.note_graduation(&sources, &id)?;
-        Ok(Graduation { skill: id, path: loaded.path, created, sources: sources.into_iter().cloned().collect() })
+        Ok(Graduation { skill: id, path, created, sources: sources.into_iter().cloned().collect() })
     }
 
-    fn extend_skill(&self, loaded: &crate::LoadedSkill, sources: &[&TeamLearning]) -> Result<()> {
-        let (_lock, key) = (Lock::wait(&self.layout.knowledge_lock())?, loaded.path.to_string_lossy());
-        let on_disk =
-            loaded.path.is_absolute().then(|| loaded.path.canonicalize().at("find", &loaded.path)).transpose()?;
+    fn extend_skill(&self, file: &std::path::Path, sources: &[&TeamLearning]) -> Result<()> {
+        let key = file.to_string_lossy();
+        let on_disk = file.is_absolute().then(|| file.canonicalize().at("find", file)).transpose()?;
         let text = match &on_disk {
             Some(path) => String::from_utf8(files::read_required(path, SMALL_FILE)?).at("read", path)?,
             None => self.stored_text(&key)?,
@@ -204,7 +227,7 @@ impl Federation {
             return Ok(());
         }
         let longer = text.trim_end().to_owned() + &in_style_of(&text, format!("\n\n{}", section(&new)));
-        files::within_limit(longer.len() as u64, SMALL_FILE).at("add to", &loaded.path)?;
+        files::within_limit(longer.len() as u64, SMALL_FILE).at("add to", file)?;
         on_disk.map_or_else(|| store::block_on(self.storage.write(&key, &longer)), |path| files::write(&path, &longer))
     }
 }

@@ -128,6 +128,8 @@ fn kept_log(team: &Team) -> String {
 fn read_log(team: Option<&Team>, place: &str, log: &[u8], seen: &HashSet<&[u8]>, found: &mut Learnings) {
     let (team, mut broken) = (team.map(|team| team.name.to_string()), 0);
     for (number, line) in learning::lines(log).filter(|(_, line)| !seen.contains(line)) {
+        let team =
+            team.clone().or_else(|| Some(serde_json::from_slice::<Value>(line).ok()?["team"].as_str()?.to_owned()));
         let (whole, problem) = Learning::salvage(line, team.as_deref().unwrap_or_default());
         found.learnings.extend(whole.into_iter().map(|learning| TeamLearning { team: team.clone(), learning }));
         broken += usize::from(problem.is_some());
@@ -141,10 +143,22 @@ fn read_log(team: Option<&Team>, place: &str, log: &[u8], seen: &HashSet<&[u8]>,
     );
 }
 
+/// Agents number their learnings from the start again. A team's later one with the same id gets a mark of its text.
+fn tell_apart(learnings: &mut [TeamLearning]) {
+    let mut first = HashMap::new();
+    for TeamLearning { team, learning } in learnings {
+        let digest = crate::adapters::files::digest([&learning.content]);
+        if *first.entry((team.clone(), learning.id.clone())).or_insert_with(|| digest.clone()) != digest {
+            learning.id = format!("{}~{}", learning.id, &digest[..6]);
+        }
+    }
+}
+
 impl Federation {
     /// Adds a learning to the team's log, or with no team to the meta-squad's.
     pub fn learn(&self, team: Option<&str>, new: &NewLearning) -> Result<TeamLearning> {
-        let (summary, team) = (new.summary.trim(), team.map(|name| self.live_team(name)).transpose()?);
+        let (summary, team) =
+            (new.summary.trim(), super::run::acting_for(team)?.map(|name| self.live_team(&name)).transpose()?);
         let detail = new.detail.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let mut entry = json!({
             "id": uuid::Uuid::new_v4().to_string(),
@@ -160,6 +174,8 @@ impl Federation {
         if let Some(agent) = new.agent.clone().or_else(|| std::env::var(super::run::AGENT_VARIABLE).ok()) {
             entry["agent"] = agent.into();
         }
+        // So that it stays the team's when its branch is merged into the root's log.
+        team.iter().for_each(|team| entry["team"] = team.name.as_str().into());
         let line = format!("{entry}\n");
         if summary.is_empty() || line.len() > ENTRY_LIMIT {
             return Err(Error::usage("a learning needs a summary, and is limited to 64 KB"));
@@ -184,8 +200,14 @@ impl Federation {
         if lines.is_empty() { Ok(()) } else { store::block_on(self.storage.append(key, &format!("{gap}{lines}"))) }
     }
 
+    /// For a log, in which one bad byte must spoil no other line.
     fn stored_text(&self, key: &str) -> Result<String> {
-        Ok(store::block_on(self.storage.read(key))?.unwrap_or_default())
+        match self.storage.local_path(key) {
+            Some(path) => {
+                Ok(String::from_utf8_lossy(&crate::adapters::files::read(&path, LOG_LIMIT)?.unwrap_or_default()).into())
+            }
+            None => Ok(store::block_on(self.storage.read(key))?.unwrap_or_default()),
+        }
     }
 
     /// Copies to the store the lines of the team's log that it does not have yet.
@@ -223,9 +245,10 @@ impl Federation {
         let mut all =
             Learnings { problems: roster.failures().map(|failure| failure.error).collect(), ..Learnings::default() };
         let root_log = self.stored_text(ROOT_LOG).map_err(|error| all.problems.push(error)).unwrap_or_default();
-        if query.teams.is_empty() {
-            read_log(None, paths::LEARNINGS, root_log.as_bytes(), &HashSet::new(), &mut all);
-        }
+        read_log(None, paths::LEARNINGS, root_log.as_bytes(), &HashSet::new(), &mut all);
+        all.learnings.retain(|found| {
+            query.teams.is_empty() || teams.iter().any(|team| found.team.as_deref() == Some(team.name.as_str()))
+        });
         // A worktree starts with a copy of the root's log, if that is committed.
         let inherited: HashSet<_> = learning::lines(root_log.as_bytes()).map(|(_, line)| line).collect();
         let kept_logs: HashSet<_> =
@@ -245,6 +268,7 @@ impl Federation {
             all.learnings.extend(found.learnings);
             all.problems.extend(found.problems);
         }
+        tell_apart(&mut all.learnings);
         self.mark_graduates(&mut all.learnings)?;
         let wanted = stems(&query.words);
         all.learnings.retain(|found| query.admits(&found.learning, &wanted));

@@ -41,6 +41,8 @@ pub struct Pattern {
     pub teams: Vec<String>,
     /// How many those are.
     pub occurrences: usize,
+    /// Whether some of them say no and some do not, so that they may disagree.
+    pub disputed: bool,
     /// Oldest first.
     pub learnings: Vec<TeamLearning>,
 }
@@ -93,6 +95,13 @@ pub(super) fn patterns(learnings: &[TeamLearning], least_teams: usize) -> Vec<Pa
             id: format!("{ID_PREFIX}{}", &files::digest([format!("{kind:?} {topic}")])[..10]),
             kind,
             topic: topic.clone(),
+            disputed: kind == PatternKind::Similar
+                && members
+                    .iter()
+                    .map(|index| similarity::is_negated(&learnings[*index].learning.summary))
+                    .collect::<HashSet<_>>()
+                    .len()
+                    > 1,
             occurrences: teams.len(),
             teams: teams.into_iter().cloned().collect(),
             learnings: members.iter().map(|index| learnings[*index].clone()).collect(),

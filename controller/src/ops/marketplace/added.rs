@@ -48,7 +48,10 @@ impl Federation {
     ) -> Result<(Marketplace, Vec<Error>)> {
         let (local, shelf) = (Path::new(source).canonicalize().ok(), self.layout.marketplaces());
         let as_it_is = local.clone().filter(|folder| revision.is_none() && !folder.join("HEAD").is_file());
-        let source = local.map(|folder| folder.to_string_lossy().into_owned()).or_else(|| git_url(source));
+        let source = local.map(|folder| folder.to_string_lossy().into_owned()).or_else(|| {
+            // A slip in a folder's name must not be taken for a repository's.
+            git_url(source).filter(|_| !source.split_once('/').is_some_and(|(first, _)| Path::new(first).is_dir()))
+        });
         let source = source.ok_or_else(|| Error::not_found("that is no folder, git URL or OWNER/REPOSITORY"))?;
         std::fs::create_dir_all(&shelf).at("create", &shelf)?;
         let draft = tempfile::tempdir_in(&shelf).at("write in", &shelf)?;

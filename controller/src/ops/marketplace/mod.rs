@@ -144,7 +144,7 @@ impl Marketplaces {
         let hits = rank(&words.join(" "), plugins.iter().map(document));
         let offer = |(plugin, hit): (&Plugin, crate::rules::ranking::Hit)| {
             let score = hit.score * if plugin.remote { UNSEEN_WEIGHT } else { 1.0 };
-            (score > 0.0).then(|| Offer {
+            (score > 0.0 && (any_kind || hit.is_telling())).then(|| Offer {
                 plugin: plugin.clone(),
                 score: (score * 100.0).round() / 100.0,
                 reason: hit.reasons().collect::<Vec<_>>().join("; "),

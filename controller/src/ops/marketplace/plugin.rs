@@ -198,7 +198,7 @@ impl FetchedPlugin {
     pub(crate) fn install_in(&self, workspace: &Workspace) -> Result<Vec<InstalledSkill>> {
         let mut copies = Copies::of(workspace)?;
         let install = |(skill, files): (&String, &Vec<PackageFile>)| {
-            let change = copies.put(workspace, &Path::new(paths::SKILLS).join(skill), files)?;
+            let change = copies.put(workspace, &Path::new(paths::SKILLS).join(skill), files, &self.id)?;
             Ok(InstalledSkill { plugin: self.id.clone(), skill: skill.clone(), change })
         };
         let installed = self.skills.iter().map(install).collect();

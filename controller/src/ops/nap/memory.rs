@@ -20,6 +20,19 @@ fn is_dotfile(key: &str) -> bool {
     key.rsplit('/').next().is_some_and(|name| name.starts_with('.'))
 }
 
+/// How many of `entries`, from the first, end `text` already. A nap that was killed has merged those.
+fn merged_already(text: &str, entries: &[&str]) -> usize {
+    let text = text.replace("\r\n", "\n");
+    let ends_with = |count: &usize| {
+        entries[..*count]
+            .iter()
+            .rev()
+            .try_fold(text.as_str(), |rest, entry| rest.trim_end().strip_suffix(entry))
+            .is_some()
+    };
+    (1..=entries.len()).rev().find(ends_with).unwrap_or(0)
+}
+
 /// `text` with `addition` after a blank line.
 fn joined(text: &str, addition: &str) -> String {
     let gap = if text.is_empty() { "" } else { "\n\n" };
@@ -28,6 +41,13 @@ fn joined(text: &str, addition: &str) -> String {
 }
 
 impl Plan {
+    fn own_files(&self, folder: &str) -> Result<Vec<(String, crate::StorageStat)>> {
+        Ok(files_under(&*self.store, folder)?
+            .into_iter()
+            .filter(|(key, _)| !is_dotfile(key) && self.owns(key))
+            .collect())
+    }
+
     fn read(&self, key: &str) -> Result<String> {
         let text = block_on(self.store.read(key))
             .map_err(|error| Error::new(error.kind(), format!("{}: {error}", shown(key))))?
@@ -49,8 +69,12 @@ impl Plan {
     }
 
     pub fn histories(&mut self) -> Result<()> {
-        let files = files_under(&*self.store, "agents")?.into_iter().map(|(key, _)| key);
-        for key in files.filter(|key| key.ends_with("/history.md") && key.matches('/').count() == 2) {
+        for key in self
+            .own_files("agents")?
+            .into_iter()
+            .map(|(key, _)| key)
+            .filter(|key| key.ends_with("/history.md") && key.matches('/').count() == 2)
+        {
             self.history(&key).unwrap_or_else(|error| self.fail(error));
         }
         Ok(())
@@ -69,26 +93,32 @@ impl Plan {
 
     pub fn decisions(&mut self) -> Result<()> {
         let (original, archive) = (self.read(DECISIONS)?, self.read(OLD_DECISIONS)?);
-        let known = [&original, &archive].map(|text| text.replace("\r\n", "\n"));
-        let (mut text, mut inbox, mut merged) = (original.clone(), files_under(&*self.store, INBOX)?, Vec::new());
+        let (mut inbox, mut waiting) = (self.own_files(INBOX)?, Vec::new());
         inbox.sort_by(|left, right| (left.1.modified, &left.0).cmp(&(right.1.modified, &right.0)));
-        self.nap.bytes_before += original.len() as u64;
-        for (key, stat) in inbox.into_iter().filter(|(key, _)| !is_dotfile(key)) {
+        for (key, stat) in inbox {
             let Ok(words) = self.read(&key).map_err(|error| self.fail(error)) else { continue };
-            let (entry, before) =
-                (as_decision(&words, key.rsplit('/').next().unwrap_or_default(), stat.modified), text.len());
-            // A nap that was killed may have merged it already.
-            if !entry.is_empty() && !known.iter().any(|text| text.contains(&format!("{entry}\n"))) {
-                text = joined(if text.is_empty() { "# Decisions" } else { &text }, &entry);
-            }
-            self.nap.bytes_before += stat.size;
-            self.note(
-                "merge",
-                [key.as_str(), DECISIONS].map(shown),
-                "from the inbox".into(),
-                (stat.size + before as u64) as i64 - text.len() as i64,
-            );
-            merged.push(Step::Delete(key));
+            waiting.push((
+                as_decision(&words, key.rsplit('/').next().unwrap_or_default(), stat.modified),
+                key,
+                stat.size,
+            ));
+        }
+        if waiting.is_empty() && !self.owns(DECISIONS) {
+            return Ok(());
+        }
+        let entries: Vec<_> = waiting.iter().map(|(entry, ..)| entry.as_str()).collect();
+        let done = merged_already(&original, &entries);
+        let new = Vec::from_iter(entries[done..].iter().copied().filter(|entry| !entry.is_empty())).join("\n\n");
+        let top = if original.is_empty() { "# Decisions" } else { &original };
+        let text = if new.is_empty() { original.clone() } else { joined(top, &new) };
+        // The file's growth is shared out among the entries, and the last takes what is left of it.
+        let (mut growth, mut merged) = (text.len() as i64 - original.len() as i64, Vec::new());
+        self.nap.bytes_before += original.len() as u64;
+        for (index, (entry, key, size)) in waiting.iter().enumerate() {
+            let share = if index + 1 == waiting.len() { growth } else { growth.min(entry.len() as i64 + 2) };
+            (growth, self.nap.bytes_before) = (growth - share, self.nap.bytes_before + size);
+            self.note("merge", [key, DECISIONS].map(shown), "from the inbox".into(), *size as i64 - share);
+            merged.push(Step::Delete(key.clone()));
         }
         // The inbox is emptied before anything is archived, so that a kill never leaves a decision in all three places.
         self.steps
@@ -103,7 +133,7 @@ impl Plan {
 
     pub fn logs(&mut self) -> Result<()> {
         for folder in LOG_FOLDERS {
-            for (key, stat) in files_under(&*self.store, folder)?.into_iter().filter(|(key, _)| !is_dotfile(key)) {
+            for (key, stat) in self.own_files(folder)? {
                 self.nap.bytes_before += stat.size;
                 if Timestamp::now().duration_since(stat.modified) > LOG_AGE {
                     let place = self.shelve(&key)?;

@@ -6,6 +6,8 @@
 mod memory;
 mod skills;
 
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -77,7 +79,7 @@ enum Step {
     Delete(String),
     Move(String, String),
     /// From the root of the checkout, for a skill that lies outside the store.
-    MoveOutside(std::path::PathBuf, String),
+    MoveOutside(PathBuf, String),
 }
 
 /// The steps of one place, whose `.squad` is `store`.
@@ -85,9 +87,11 @@ struct Plan {
     store: Arc<dyn StorageProvider>,
     team: Option<String>,
     deep: bool,
+    /// The files that a team has as its branch got them. Tidying those is the root's business, and would fill its diff.
+    inherited: HashSet<PathBuf>,
     steps: Vec<Step>,
     /// The places in the archive that it has given out.
-    claimed: std::collections::HashSet<String>,
+    claimed: HashSet<String>,
     nap: Nap,
 }
 
@@ -98,6 +102,11 @@ fn shown(key: &str) -> String {
 impl Plan {
     fn note(&mut self, kind: &str, [path, to]: [String; 2], detail: String, bytes_saved: i64) {
         self.nap.actions.push(NapAction { team: self.team.clone(), kind: kind.into(), path, to, detail, bytes_saved });
+    }
+
+    /// Whether the file is the place's own to tidy.
+    fn owns(&self, key: &str) -> bool {
+        !self.inherited.contains(Path::new(&shown(key)))
     }
 
     fn fail(&mut self, error: Error) {
@@ -157,6 +166,18 @@ impl Federation {
         Ok(total)
     }
 
+    fn inherited_files(&self, team: &Team) -> Result<HashSet<PathBuf>> {
+        let Some(fork) = self.fork_of(team) else { return Ok(HashSet::new()) };
+        let listed = |command: &[&str]| {
+            crate::adapters::git::Git::at(&team.location).args(command).args([&fork, "--", store::FOLDER]).paths()
+        };
+        let changed: HashSet<_> = listed(&["diff", "-z", "--name-only", "--no-renames"])?.into_iter().collect();
+        Ok(listed(&["ls-tree", "-r", "-z", "--name-only"])?
+            .into_iter()
+            .filter(|path| !changed.contains(path))
+            .collect())
+    }
+
     fn nap_at(&self, team: Option<&Team>, root_skills: &Skills, options: &NapOptions) -> Result<Nap> {
         let lock =
             |team: &Team| Ok([self.lock_team(team.name.as_str())?, Lock::wait(&self.layout.memory_lock(&team.name))?]);
@@ -184,6 +205,7 @@ impl Federation {
             store,
             team: name,
             deep: options.deep,
+            inherited: team.map(|team| self.inherited_files(team)).transpose()?.unwrap_or_default(),
             steps: Vec::new(),
             claimed: Default::default(),
             nap: Nap::default(),
@@ -195,7 +217,8 @@ impl Federation {
         plan.skills(skills, base)?;
         if !options.dry_run && !plan.steps.is_empty() {
             team.map(|_| hide_new_files(&checkout, &plan)).transpose()?;
-            plan.carry_out(&checkout)?;
+            plan.carry_out(&checkout)
+                .map_err(|error| error.with_hint("its earlier steps are done, and the next nap does the rest"))?;
         }
         Ok(plan.nap)
     }

@@ -1,6 +1,6 @@
 //! Planning a nap for skills.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::{Plan, Step, shown};
@@ -8,7 +8,7 @@ use crate::adapters::workspace::paths;
 use crate::error::Result;
 use crate::ops::skills::STORED;
 use crate::ops::{LoadedSkill, Skills};
-use crate::rules::{similarity, tidying};
+use crate::rules::similarity;
 
 impl Plan {
     /// `base` is the checkout. In a team's, only `.squad/skills` is touched: the rest belongs to its branch.
@@ -16,7 +16,11 @@ impl Plan {
         let is_own = |loaded: &&LoadedSkill| {
             loaded.team == self.team && (self.team.is_none() || loaded.path.starts_with(base.join(paths::SKILLS)))
         };
-        let own: Vec<_> = skills.skills.iter().chain(&skills.shadowed).filter(is_own).collect();
+        let mut own: Vec<_> = skills.skills.iter().chain(&skills.shadowed).filter(is_own).collect();
+        // One folder of skills may be a link to another.
+        let mut seen = HashSet::new();
+        own.retain(|loaded| seen.insert(loaded.path.canonicalize().unwrap_or(loaded.path.clone())));
+        own.retain(|loaded| !loaded.path.strip_prefix(base).is_ok_and(|path| self.inherited.contains(path)));
         self.nap.bytes_before += own.iter().map(|loaded| loaded.skill.content.len() as u64).sum::<u64>();
         let superseded = own.iter().filter_map(|loaded| {
             Some((&loaded.path, ("archive", format!("superseded by {}", loaded.superseded_by.as_ref()?))))
@@ -34,13 +38,10 @@ impl Plan {
             staying.sort_by_key(|loaded| std::cmp::Reverse((loaded.skill.confidence, loaded.confirmations)));
             let texts: Vec<_> =
                 staying.iter().map(|loaded| format!("{} {}", loaded.skill.description, loaded.skill.content)).collect();
-            let (groups, before) = (
-                similarity::groups(&Vec::from_iter(texts.iter().map(String::as_str)), tidying::NEARLY_THE_SAME),
-                leaving.len(),
-            );
-            for group in groups {
-                let why = ("fold", format!("nearly the same as {}", staying[group[0]].skill.id));
-                leaving.extend(group[1..].iter().map(|index| (&staying[*index].path, why.clone())));
+            let before = leaving.len();
+            for (repeat, kept) in similarity::repeats(&Vec::from_iter(texts.iter().map(String::as_str))) {
+                leaving
+                    .insert(&staying[repeat].path, ("fold", format!("nearly the same as {}", staying[kept].skill.id)));
             }
             if leaving.len() == before {
                 break;

@@ -40,6 +40,17 @@ pub(crate) fn current_run(team: &str) -> Option<i64> {
     std::env::var(RUN_VARIABLE).ok()?.parse().ok()
 }
 
+/// The `named` team. Inside a run it is that run's own, and no other.
+pub(super) fn acting_for(named: Option<&str>) -> Result<Option<String>> {
+    let own = std::env::var(super::workspaces::TEAM_VARIABLE).ok().filter(|team| current_run(team).is_some());
+    match (own, named) {
+        (Some(own), Some(other)) if !own.eq_ignore_ascii_case(other) => {
+            Err(Error::refused(format!("a run of team {own} cannot act for team {other}")))
+        }
+        (own, _) => Ok(own.or(named.map(str::to_owned))),
+    }
+}
+
 impl Federation {
     /// `run` as it really stands. If its supervising process has died, it is journalled as lost.
     pub(super) fn settle(&self, team: &Team, run: Run) -> Result<Run> {

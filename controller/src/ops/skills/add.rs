@@ -93,13 +93,33 @@ impl NewSkill {
 }
 
 impl Federation {
+    /// Puts a new skill in the store, and returns its file. The caller holds the lock.
+    pub(crate) fn store_skill(&self, id: &str, files: &[PackageFile]) -> Result<PathBuf> {
+        check_name("skill", id)?;
+        let key = format!("{STORED}/{id}/{}", skill::FILE);
+        if store::block_on(self.storage.exists(&key))? {
+            return Err(Error::refused(format!("there is a skill {id} already, which cannot be loaded"))
+                .with_hint("`metasquad skills list` says why"));
+        }
+        files.iter().try_for_each(|file| {
+            let size = file.bytes.as_ref().filter(|_| is_skill_file(&file.path)).map_or(0, |bytes| bytes.len());
+            crate::adapters::files::within_limit(size as u64, SMALL_FILE).doing("add the skill")
+        })?;
+        // An archived skill may have had this id.
+        self.journal.write(|tables| tables.forget_confirmations(&id.to_lowercase()))?;
+        store::put_files(self.storage(), &format!("{STORED}/{id}"), files)?;
+        Ok(self.storage.local_path(&key).unwrap_or(key.into()))
+    }
+
     /// Adds a skill to the store, where every team sees it, or to one team's workspace.
     pub fn add_skill(&self, new: &NewSkill) -> Result<LoadedSkill> {
         check_name("skill", &new.id)?;
         let (text, team) = (new.text()?, new.only_for.as_deref());
         crate::adapters::files::within_limit(text.len() as u64, SMALL_FILE).doing("add the skill")?;
         let finder = new.found_by.as_deref().map(|name| self.live_team(name)).transpose()?;
+        crate::ops::run::acting_for(team)?;
         let _lock = Lock::wait(&self.layout.knowledge_lock())?;
+        new.supersedes.iter().try_for_each(|old| self.skills(team)?.find(old).map(drop))?;
         let taken = || {
             Error::refused(format!("there is a skill {} already", new.id))
                 .with_hint("confirm that one, or choose another id")
@@ -124,17 +144,11 @@ impl Federation {
             supply::hide_if_new(&workspace, &folder)?;
             files.iter().try_for_each(|file| file.at(folder.join(&file.path)).write_in(&workspace))?;
         } else {
-            let folder = format!("{STORED}/{}", new.id);
-            if store::block_on(self.storage.exists(&format!("{folder}/{}", skill::FILE)))? {
-                return Err(taken());
-            }
-            store::put_files(self.storage(), &folder, &files)?;
+            self.store_skill(&new.id, &files)?;
         }
         let skills = self.skills(team)?;
         let key = skills.ledger_keys()(skills.find(&new.id)?);
         self.journal.write(|tables| {
-            // An archived skill may have had this id.
-            team.is_none().then(|| tables.forget_confirmations(&key)).transpose()?;
             finder.iter().try_for_each(|by| tables.confirm_skill(&key, by.name.as_str(), current_run(by.name.as_str())))
         })?;
         self.with_confirmations(skills)?.find(&new.id).cloned()

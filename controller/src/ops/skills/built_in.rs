@@ -30,7 +30,10 @@ impl Federation {
             let hidden = Skill::parse(id, bytes)?.text("audience").is_some();
             for parent in if hidden { &supply::SKILL_FOLDERS[..] } else { &FOR_TEAMS } {
                 let (folder, files) = (&Path::new(parent).join(id), &[PackageFile::plain(skill::FILE, *bytes)]);
-                let change = copies.update(&root, &Copy { folder, files, hidden, inherited: &|_| None, dry_run })?;
+                let change = copies.update(
+                    &root,
+                    &Copy { folder, files, origin: "built-in", hidden, inherited: &|_| None, dry_run },
+                )?;
                 written.extend(
                     matches!(change, SkillChange::Added | SkillChange::Updated).then(|| format!("{parent}/{path}")),
                 );

@@ -28,16 +28,29 @@ pub enum SkillChange {
     Current,
     /// Someone has edited it there, or had a skill of that id first, so it was left whole.
     Edited,
+    /// A skill of that id from another source is there, and was left whole.
+    Taken,
+    /// The root no longer has it, and nobody had edited it there.
+    Removed,
 }
 
-/// The digest that each copied file had when we wrote it.
+/// The origin of what a sync brings.
+pub(super) const ROOT: &str = "root";
+
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Copies(BTreeMap<PathBuf, String>);
+#[serde(default)]
+pub(crate) struct Copies {
+    /// The digest that each copied file had when we wrote it.
+    files: BTreeMap<PathBuf, String>,
+    /// Where each skill's folder came from.
+    origins: BTreeMap<PathBuf, String>,
+}
 
 /// One copy to make.
 pub(crate) struct Copy<'a> {
     pub folder: &'a Path,
     pub files: &'a [PackageFile],
+    pub origin: &'a str,
     /// Whether a new folder is kept out of git.
     pub hidden: bool,
     /// The content that a file had before anyone there could edit it.
@@ -64,8 +77,38 @@ impl Copies {
     }
 
     /// Copies a skill that nobody there can have inherited, and keeps it out of git.
-    pub fn put(&mut self, workspace: &Workspace, folder: &Path, files: &[PackageFile]) -> Result<SkillChange> {
-        self.update(workspace, &Copy { folder, files, hidden: true, inherited: &|_| None, dry_run: false })
+    pub fn put(
+        &mut self,
+        workspace: &Workspace,
+        folder: &Path,
+        files: &[PackageFile],
+        origin: &str,
+    ) -> Result<SkillChange> {
+        self.update(workspace, &Copy { folder, files, origin, hidden: true, inherited: &|_| None, dry_run: false })
+    }
+
+    pub fn folders_from(&self, origin: &str) -> Vec<PathBuf> {
+        self.origins.iter().filter(|(_, own)| *own == origin).map(|(folder, _)| folder.clone()).collect()
+    }
+
+    /// Whether the skill whose file is `path` is a sync's copy, as that wrote it.
+    pub fn mirrors_root(&self, workspace: &Workspace, path: &Path) -> bool {
+        path.ancestors().any(|folder| self.origins.get(folder).is_some_and(|origin| origin == ROOT))
+            && self.files.get(path) == digest_at(workspace, path).as_ref()
+    }
+
+    /// Removes our files of a copy that git does not see, unless any is edited. Returns whether it does.
+    pub fn take_back(&mut self, workspace: &Workspace, folder: &Path, dry_run: bool) -> Result<bool> {
+        let nothing = Copy { folder, files: &[], origin: ROOT, hidden: false, inherited: &|_| None, dry_run };
+        let hider = folder.join(".gitignore");
+        let removes = workspace.has(&hider) && self.update(workspace, &nothing)? != SkillChange::Edited;
+        if removes && !dry_run {
+            self.origins.remove(folder);
+            if workspace.names(folder)?.len() == 1 {
+                workspace.remove_folder(folder)?;
+            }
+        }
+        Ok(removes)
     }
 
     /// Changes all of the skill or none of it. After a kill half-way, doing it again finishes it.
@@ -76,7 +119,7 @@ impl Copies {
         let wanted: BTreeMap<_, _> =
             copy.files.iter().filter(is_content).map(|file| (copy.folder.join(&file.path), file)).collect();
         let earlier = self
-            .0
+            .files
             .range(copy.folder.to_owned()..)
             .map(|(path, _)| path)
             .take_while(|path| path.starts_with(copy.folder));
@@ -87,9 +130,12 @@ impl Copies {
         let mut stale: Vec<_> = present.into_iter().filter(|(path, current)| *current != digest(path)).collect();
         let is_edited = |(path, current): &(&PathBuf, Option<String>)| {
             current.is_some()
-                && self.0.get(*path) != current.as_ref()
+                && self.files.get(*path) != current.as_ref()
                 && (copy.inherited)(path).map(|bytes| files::digest([bytes])) != *current
         };
+        if !is_new && self.origins.get(copy.folder).is_some_and(|origin| origin != copy.origin) {
+            return Ok(if stale.is_empty() { SkillChange::Current } else { SkillChange::Taken });
+        }
         if stale.iter().any(is_edited) {
             return Ok(SkillChange::Edited);
         }
@@ -114,10 +160,11 @@ impl Copies {
         }
         for path in &paths {
             match digest(path) {
-                Some(digest) => self.0.insert(path.clone(), digest),
-                None => self.0.remove(path),
+                Some(digest) => self.files.insert(path.clone(), digest),
+                None => self.files.remove(path),
             };
         }
+        self.origins.insert(copy.folder.to_owned(), copy.origin.to_owned());
         Ok(change)
     }
 }

@@ -6,7 +6,7 @@ mod copies;
 mod library;
 mod sync;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub use self::add::NewSkill;
@@ -15,6 +15,7 @@ pub use self::copies::SkillChange;
 pub use self::library::{LoadedSkill, Skills};
 pub(super) use self::library::{is_skill_file, skill_files};
 pub use self::sync::{SkillSync, SyncOptions, Synced};
+use super::run::acting_for;
 use super::{Federation, current_run, store};
 use crate::adapters::workspace::paths;
 use crate::error::{Error, Result};
@@ -36,6 +37,15 @@ fn earned((runs, teams): (u32, u32)) -> Confidence {
         (2.., _) => Confidence::Medium,
         _ => Confidence::Low,
     }
+}
+
+/// Only those that lie in the team's own workspace.
+fn workspace_skills(team: &Team) -> Skills {
+    let mut skills = Skills::default();
+    for folder in [paths::SKILLS].into_iter().chain(FOLDERS) {
+        skills.load_folder(&team.location.join(folder), Some(team.name.as_str()), false);
+    }
+    skills
 }
 
 impl Skills {
@@ -78,11 +88,16 @@ impl Federation {
     }
 
     pub(super) fn team_skills(&self, team: &Team, root: &Skills) -> Result<Skills> {
-        self.open_workspace(team)?;
-        let mut skills = Skills::default();
-        for folder in [paths::SKILLS].into_iter().chain(FOLDERS) {
-            skills.load_folder(&team.location.join(folder), Some(team.name.as_str()), false);
-        }
+        let (workspace, mut skills) = (self.open_workspace(team)?, workspace_skills(team));
+        let copies = Copies::of(&workspace).map_err(|error| skills.problems.push(error)).unwrap_or_default();
+        // A copy that the team has not edited must not hide what has become of the root's since.
+        let originals: HashMap<_, _> = root.skills.iter().map(|loaded| (&loaded.skill.id, &loaded.skill)).collect();
+        skills.skills.retain(|LoadedSkill { skill, path, .. }| {
+            let is_current = originals
+                .get(&skill.id)
+                .is_some_and(|own| (&own.fields, &own.content) == (&skill.fields, &skill.content));
+            is_current || !path.strip_prefix(&team.location).is_ok_and(|path| copies.mirrors_root(&workspace, path))
+        });
         skills.skills.extend_from_slice(&root.skills);
         skills.problems.extend_from_slice(&root.problems);
         let is_for_operator = self.operators_own()?;
@@ -113,6 +128,8 @@ impl Federation {
 
     /// Notes that a skill has worked for `team`, in the run that this process belongs to, or for the operator.
     pub fn confirm_skill(&self, id: &str, team: Option<&str>) -> Result<LoadedSkill> {
+        let team = acting_for(team)?;
+        let team = team.as_deref();
         let (skills, name) =
             (self.skills(team)?, team.map(|name| self.live_team(name)).transpose()?.map(|team| team.name.to_string()));
         let (key, by) = (skills.ledger_keys()(skills.find(id)?), name.unwrap_or_default());

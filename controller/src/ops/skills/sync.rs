@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::copies::{Copies, Copy, SkillChange};
-use super::{LoadedSkill, Skills};
+use super::copies::{Copies, Copy, ROOT, SkillChange};
+use super::{LoadedSkill, Skills, workspace_skills};
 use crate::adapters::files::MEGABYTE;
 use crate::adapters::git::history::History;
 use crate::adapters::package::{PackageFile, Source};
@@ -85,7 +85,7 @@ impl Federation {
         };
         let cargo: Vec<Cargo<'_>> = chosen.into_iter().filter_map(read).collect();
         for team in &teams {
-            match self.sync_team(team, &cargo, options.dry_run) {
+            match self.sync_team(team, &cargo, &root, options) {
                 Ok(synced) => result.skills.extend(synced),
                 Err(error) => result.failures.push(Failure::new(&team.name, error)),
             }
@@ -107,9 +107,10 @@ impl Federation {
         store::files_under(self.storage(), &loaded.folder().to_string_lossy())?.into_iter().map(read).collect()
     }
 
-    fn sync_team(&self, team: &Team, cargo: &[Cargo<'_>], dry_run: bool) -> Result<Vec<Synced>> {
+    fn sync_team(&self, team: &Team, cargo: &[Cargo<'_>], root: &Skills, options: &SyncOptions) -> Result<Vec<Synced>> {
+        let dry_run = options.dry_run;
         let _lock = self.lock_team(team.name.as_str())?;
-        let (workspace, own) = (self.verify_workspace(team)?.files, self.team_skills(team, &Skills::default())?);
+        let (workspace, own) = (self.verify_workspace(team)?.files, workspace_skills(team).settled());
         let (mut copies, mut synced) = (Copies::of(&workspace)?, Vec::new());
         let fork = std::sync::LazyLock::new(|| self.fork_of(team));
         // A file that is as the branch got it from its base is out of date, not edited.
@@ -122,18 +123,32 @@ impl Federation {
                 .find(|known| known.skill.id.eq_ignore_ascii_case(id))
                 .and_then(|known| known.folder().strip_prefix(&team.location).ok());
             let path = existing.map_or_else(|| Path::new(paths::SKILLS).join(id), Path::to_owned);
-            let change = copies
-                .update(&workspace, &Copy { folder: &path, files, hidden: true, inherited: &inherited, dry_run })?;
+            let change = copies.update(
+                &workspace,
+                &Copy { folder: &path, files, origin: ROOT, hidden: true, inherited: &inherited, dry_run },
+            )?;
             synced.push(Synced { team: team.name.to_string(), skill: id.clone(), change, path });
         }
-        if !dry_run && !cargo.is_empty() {
+        let live: std::collections::HashSet<_> = root
+            .skills
+            .iter()
+            .filter(|loaded| loaded.superseded_by.is_none())
+            .map(|loaded| loaded.skill.id.to_lowercase())
+            .collect();
+        for path in copies.folders_from(ROOT).into_iter().filter(|_| options.skills.is_empty()) {
+            let skill = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if !live.contains(&skill.to_lowercase()) && copies.take_back(&workspace, &path, dry_run)? {
+                synced.push(Synced { team: team.name.to_string(), skill, change: SkillChange::Removed, path });
+            }
+        }
+        if !dry_run && !synced.is_empty() {
             self.exclude_our_files([])?;
             copies.save_in(&workspace)?;
         }
         Ok(synced)
     }
 
-    fn fork_of(&self, team: &Team) -> Option<String> {
+    pub(crate) fn fork_of(&self, team: &Team) -> Option<String> {
         let history = History::open(&self.repository).ok()?;
         let [branch, base] = [team.branch()?, self.base_of(team).ok()?].map(|name| history.tip(&name).ok());
         history.fork(branch?, base?).ok().map(|commit| commit.to_string())
