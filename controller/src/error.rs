@@ -17,6 +17,8 @@ pub enum ErrorKind {
     NotFound,
     /// A rule forbids the request.
     Refused,
+    /// The caller's role does not allow it.
+    Forbidden,
     /// A file's content is wrong.
     Invalid,
     /// The system, git, the journal or a hook failed.

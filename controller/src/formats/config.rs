@@ -58,6 +58,7 @@ pub struct Config {
     /// What a component may use.
     pub plugins: PluginLimits,
     pub(crate) supervisor: recovery::Settings,
+    pub(crate) tasks: crate::rules::tasks::Settings,
     pub(crate) notifications: Vec<Target>,
     pub(crate) telemetry: TelemetrySettings,
     archetypes: BTreeMap<String, Overrides>,
@@ -146,6 +147,7 @@ impl Default for Config {
             skills: SkillSettings::default(),
             plugins: PluginLimits::default(),
             supervisor: recovery::Settings::default(),
+            tasks: Default::default(),
             notifications: Vec::new(),
             telemetry: TelemetrySettings::default(),
             archetypes: BTreeMap::new(),

@@ -16,4 +16,5 @@ pub mod signal;
 pub mod skill;
 pub(crate) mod squad;
 pub mod status;
+pub(crate) mod task_list;
 pub(crate) mod value;

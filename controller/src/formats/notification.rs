@@ -14,6 +14,7 @@ pub enum Occasion {
     NeedsApproval,
     Escalated,
     Budget,
+    Mentioned,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +37,17 @@ pub struct Target {
     /// None for all.
     #[serde(alias = "events")]
     pub on: Option<Vec<Occasion>>,
+    /// Whose own it is. It gets nobody else's mentions, and other news only if `on` asks for that.
+    pub person: Option<String>,
+}
+
+impl Target {
+    pub fn wants(&self, note: &Notification) -> bool {
+        let is_theirs =
+            self.person.as_ref().zip(note.person.as_ref()).map(|(own, meant)| own.eq_ignore_ascii_case(meant));
+        let usual = self.person.is_none() || is_theirs.is_some();
+        is_theirs != Some(false) && self.on.as_ref().map_or(usual, |wanted| wanted.contains(&note.event))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,22 +56,28 @@ pub struct Notification {
     pub id: String,
     pub event: Occasion,
     pub federation: String,
+    /// Empty for news of a task.
     pub team: String,
+    /// Who is mentioned.
+    pub person: Option<String>,
     pub message: String,
     pub at: Timestamp,
 }
 
 impl Occasion {
     pub fn name(self) -> &'static str {
-        ["done", "failed", "needs-approval", "escalated", "budget"][self as usize]
+        ["done", "failed", "needs-approval", "escalated", "budget", "mentioned"][self as usize]
     }
 }
 
 impl Notification {
     pub fn headline(&self) -> String {
-        let what =
-            ["is done", "has failed", "needs approval", "needs you", "is near or at a budget"][self.event as usize];
-        format!("{}: team {} {what}", self.federation, self.team)
+        let what = ["is done", "has failed", "needs approval", "needs you", "is near or at a budget", "needs"]
+            [self.event as usize];
+        let subject = if self.team.is_empty() { "a task".into() } else { format!("team {}", self.team) };
+        format!("{}: {subject} {what} {}", self.federation, self.person.as_deref().unwrap_or_default())
+            .trim_end()
+            .into()
     }
 
     /// An agent's words must not become a mention, a link or markup.

@@ -82,7 +82,7 @@ impl Server {
         &self,
         Parameters(Onboard { name, archetype, description, placement, roles }): Parameters<Onboard>,
     ) -> CallToolResult {
-        self.answer(move |federation, _| {
+        self.operate(move |federation| {
             // A folder's hooks would run without the operator's consent.
             if !federation.archetypes()?.iter().any(|known| [&known.name, &known.full_name].contains(&&archetype)) {
                 return Err(Error::not_found(format!("no archetype {archetype:?} is installed or built in")));
@@ -103,7 +103,7 @@ impl Server {
         Parameters(Launch { names, all, prompt, step, agent, reset, dry_run }): Parameters<Launch>,
     ) -> CallToolResult {
         let options = LaunchOptions { prompt, step, agent, reset, dry_run, ..LaunchOptions::default() };
-        self.answer(move |federation, _| {
+        self.operate(move |federation| {
             if all != names.is_empty() {
                 return Err(Error::usage("give either names or all"));
             }
@@ -120,19 +120,19 @@ impl Server {
 
     #[tool(description = "Each team's state, health, issues and proposed actions. It calls no model.")]
     async fn monitor(&self, Parameters(Monitor { names }): Parameters<Monitor>) -> CallToolResult {
-        self.answer(move |federation, _| federation.monitor(&MonitorOptions { names, ..MonitorOptions::default() }))
+        self.answer_as(move |federation, _| federation.monitor(&MonitorOptions { names, ..MonitorOptions::default() }))
             .await
     }
 
     #[tool(description = "Put a directive in a team's inbox.")]
     async fn send(&self, Parameters(Directive { name, text }): Parameters<Directive>) -> CallToolResult {
-        self.answer(move |federation, _| federation.send(&name, &text)).await
+        self.operate(move |federation| federation.send(&name, &text)).await
     }
 
     #[tool(description = "List, or with apply perform, the recovery that each team's archetype proposes.")]
     async fn recover(&self, Parameters(Recover { names, apply }): Parameters<Recover>) -> CallToolResult {
         let options = MonitorOptions { names, ..MonitorOptions::default() };
-        self.answer(move |federation, _| {
+        self.operate(move |federation| {
             let teams = if apply { federation.recover(&options, None) } else { federation.propose_recovery(&options) }?;
             Ok(json!({"applied": apply, "teams": teams}))
         })

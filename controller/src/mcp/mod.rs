@@ -2,6 +2,7 @@
 
 mod knowledge;
 mod meta;
+mod tasks;
 mod team;
 
 use rmcp::handler::server::router::tool::ToolRouter;
@@ -10,7 +11,8 @@ use rmcp::{ServerHandler, ServiceExt, tool_handler};
 use serde::Serialize;
 
 use crate::error::{Context, Error, Result};
-use crate::ops::Federation;
+use crate::ops::{Caller, Federation};
+use crate::rules::tasks::Rank;
 
 #[derive(Clone)]
 struct Server {
@@ -22,8 +24,16 @@ struct Server {
 
 /// Serves a team's tools, or with no team the meta-squad's, until the client goes.
 pub fn serve(federation: Federation, team: Option<&str>) -> Result<()> {
+    if team.is_some() && std::env::var_os(crate::ops::TEAM_VARIABLE).is_none() {
+        federation.local_caller()?.require(Rank::Admin, "act for a team")?;
+    }
     let team = team.map(|name| federation.team(name)).transpose()?.map(|team| team.name.to_string());
-    let tools = if team.is_some() { Server::team_tools() + Server::knowledge_tools() } else { Server::meta_tools() };
+    let tools = if team.is_some() {
+        Server::team_tools() + Server::knowledge_tools() + Server::turn_tools()
+    } else {
+        Server::meta_tools() + Server::squad_tools()
+    };
+    let tools = tools + Server::task_tools();
     let server = Server { federation, team: team.unwrap_or_default(), tools };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a runtime")?;
     runtime.block_on(async {
@@ -33,6 +43,23 @@ pub fn serve(federation: Federation, team: Option<&str>) -> Result<()> {
 }
 
 impl Server {
+    /// For a tool whose right depends on who calls it.
+    async fn answer_as<T: Serialize>(
+        &self,
+        work: impl FnOnce(&Federation, &Caller) -> Result<T> + Send + 'static,
+    ) -> CallToolResult {
+        self.answer(move |federation, _| work(federation, &federation.local_caller()?)).await
+    }
+
+    /// For a tool that operates teams.
+    async fn operate<T: Serialize>(
+        &self,
+        work: impl FnOnce(&Federation) -> Result<T> + Send + 'static,
+    ) -> CallToolResult {
+        self.answer_as(move |federation, by| by.require(Rank::Admin, "operate teams").and_then(|()| work(federation)))
+            .await
+    }
+
     /// Does `work` off the protocol's thread, with the settings as they are now. A refusal is for the model to read.
     async fn answer<T: Serialize>(
         &self,

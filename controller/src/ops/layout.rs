@@ -49,6 +49,11 @@ impl Layout {
         self.0.join("token")
     }
 
+    /// Held by the `work` that sends notifications while no supervisor does.
+    pub fn notices_lock(&self) -> PathBuf {
+        self.supervisor_lock().with_file_name("notices")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.db")
     }

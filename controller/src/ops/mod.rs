@@ -41,6 +41,7 @@ mod snapshot;
 mod store;
 mod supervisor;
 mod supply;
+mod tasks;
 mod telemetry;
 mod tend;
 mod token;
@@ -83,5 +84,9 @@ pub use skills::{LoadedSkill, NewSkill, SkillChange, SkillSync, Skills, SyncOpti
 pub use snapshot::Snapshot;
 pub use supervisor::{Attention, Board, Cell, Change, Overview, Supervisor, SupervisorOptions, TeamView};
 pub use supply::{Hook, Renewal};
+pub use tasks::{
+    ArchivedSquad, Caller, NewTask, SquadChange, TaskColumn, TaskFilter, TaskView, Trigger, TurnView, WorkOptions,
+    WorkSummary,
+};
 pub use telemetry::Telemetry;
 pub(crate) use workspaces::TEAM_VARIABLE;

@@ -17,5 +17,6 @@ pub(crate) mod recovery;
 pub(crate) mod redaction;
 pub(crate) mod similarity;
 pub mod states;
+pub mod tasks;
 pub(crate) mod tidying;
 pub mod tier;

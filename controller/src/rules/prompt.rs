@@ -19,6 +19,8 @@ pub enum RunType {
     Reset,
     /// An agent answers a message.
     Chat,
+    /// An agent takes a turn on a task.
+    Task,
 }
 
 impl RunType {
@@ -29,6 +31,7 @@ impl RunType {
             Self::Refresh => "refresh",
             Self::Reset => "reset",
             Self::Chat => "chat",
+            Self::Task => "task",
         }
     }
 }
@@ -66,6 +69,8 @@ pub(crate) struct Briefing<'a> {
     pub lifecycle: &'a Lifecycle,
     pub position: &'a Position,
     pub pending_signals: usize,
+    /// For a turn on a task, in place of the team's protocol.
+    pub closing: Option<&'a str>,
 }
 
 impl Briefing<'_> {
@@ -93,6 +98,9 @@ impl Briefing<'_> {
                  When one has worked, say so with skill_confirm or `metasquad skills confirm ID`.\n\n{}",
                 self.skills.trim_end()
             );
+        }
+        if let Some(closing) = self.closing {
+            return format!("{prompt}\n\n{closing}");
         }
         if self.run_type == RunType::Chat {
             let (team, state) = (self.team, self.position.state_name());

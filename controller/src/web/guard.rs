@@ -1,4 +1,4 @@
-//! Who may come in: a request to one of our own names, from no other site, with the token.
+//! Who may come in: a request to one of our own names, from no other site, with a token.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,8 +12,9 @@ use axum::response::{IntoResponse, Response};
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use subtle::ConstantTimeEq;
 
-use super::failure::{Failure, query};
+use super::failure::{Failure, blocking, query};
 use crate::error::Error;
+use crate::ops::{Caller, Federation};
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -27,7 +28,9 @@ const HEADERS: [(HeaderName, &str); 4] = [
 ];
 
 pub struct Guard {
+    /// The owner's.
     pub token: String,
+    federation: Federation,
     /// Cookies are shared by all ports of a host, so each federation needs its own name.
     cookie: String,
     allowed_hosts: Vec<String>,
@@ -39,8 +42,8 @@ struct Link {
 }
 
 impl Guard {
-    pub fn new(token: String, port: u16, allowed_hosts: Vec<String>) -> Self {
-        Self { token, cookie: format!("metasquad-{port}"), allowed_hosts }
+    pub fn new(federation: Federation, port: u16, allowed_hosts: Vec<String>) -> crate::Result<Self> {
+        Ok(Self { token: federation.token()?, federation, cookie: format!("metasquad-{port}"), allowed_hosts })
     }
 
     fn is_allowed(&self, authority: &Authority) -> bool {
@@ -55,12 +58,16 @@ impl Guard {
             || self.is_allowed(authority)
     }
 
-    fn accepts(&self, token: &str) -> bool {
-        token.as_bytes().ct_eq(self.token.as_bytes()).into()
+    async fn holder(&self, token: String) -> Result<Option<Caller>, Failure> {
+        if token.as_bytes().ct_eq(self.token.as_bytes()).into() {
+            return Ok(Some(Caller::owner()));
+        }
+        let federation = self.federation.clone();
+        Ok(blocking(move || federation.caller_with(&token)).await?)
     }
 
-    /// Returns whether the token came in the address, and so belongs in a cookie.
-    fn check(&self, headers: &HeaderMap, link: Option<&str>) -> Result<bool, Failure> {
+    /// Returns who asks, and their token if it came in the address and so belongs in a cookie.
+    async fn check(&self, headers: &HeaderMap, link: Option<&str>) -> Result<(Caller, Option<String>), Failure> {
         let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
         let refuse =
             |status, why: &str, hint: &str| Err(Failure { status, error: Error::refused(why).with_hint(hint) });
@@ -85,11 +92,12 @@ impl Guard {
         let bearer = text(header::AUTHORIZATION)
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let linked = query(link).is_ok_and(|Link { token }| token.is_some_and(|token| self.accepts(&token)));
-        let remembered =
-            || CookieJar::from_headers(headers).get(&self.cookie).is_some_and(|cookie| self.accepts(cookie.value()));
-        if linked || bearer.is_some_and(|(_, token)| self.accepts(token)) || remembered() {
-            return Ok(linked);
+        let linked = query(link).ok().and_then(|Link { token }| token);
+        let remembered = CookieJar::from_headers(headers).get(&self.cookie).map(|cookie| cookie.value().to_owned());
+        for token in [linked.clone(), bearer.map(|(_, token)| token.to_owned()), remembered].into_iter().flatten() {
+            if let Some(caller) = self.holder(token.clone()).await? {
+                return Ok((caller, linked.filter(|linked| *linked == token)));
+            }
         }
         refuse(
             StatusCode::UNAUTHORIZED,
@@ -100,19 +108,21 @@ impl Guard {
 }
 
 pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.check(request.headers(), request.uri().query()) {
-        Ok(linked) => {
-            let cookie = Cookie::build((guard.cookie.clone(), guard.token.clone()))
-                .path("/")
-                .http_only(true)
-                .same_site(SameSite::Strict);
-            (linked.then(|| CookieJar::new().add(cookie)), next.run(request).await).into_response()
+    let (mut head, body) = request.into_parts();
+    let mut response = match guard.check(&head.headers, head.uri.query()).await {
+        Ok((caller, linked)) => {
+            let cookie = |token| {
+                Cookie::build((guard.cookie.clone(), token)).path("/").http_only(true).same_site(SameSite::Strict)
+            };
+            head.extensions.insert(caller);
+            (linked.map(|token| CookieJar::new().add(cookie(token))), next.run(Request::from_parts(head, body)).await)
+                .into_response()
         }
         Err(failure) => {
             let challenge =
                 (failure.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
             let is_browser =
-                request.headers().get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+                head.headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
             let body = if is_browser {
                 (failure.status, super::pages::refusal(&failure.error)).into_response()
             } else {

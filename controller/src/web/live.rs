@@ -13,7 +13,7 @@ use crate::AgentEvent;
 use crate::error::Result;
 use crate::ops::{Board, Change, RunEvent, Subscription};
 
-pub const EVENTS: &str = "Changes. `team` holds a team; `removed` holds a name; `federation` is for spending, settings and problems; \
+pub const EVENTS: &str = "Changes. `team` holds a team; `removed` holds a name; `federation` is for spending, settings, tasks and problems; \
     `resync` comes first, and after a reader has fallen behind, and means that everything should be read again";
 const RECONNECT: Duration = Duration::from_secs(1);
 const RECENT_OUTPUT: u64 = 256 << 10;

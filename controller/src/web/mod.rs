@@ -7,6 +7,7 @@ mod guard;
 mod live;
 mod openapi;
 mod pages;
+mod tasks;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -61,7 +62,7 @@ impl Server {
         };
         let listener = listener.doing(&format!("listen on {wanted}"))?;
         let address = listener.local_addr().doing("find our own address")?;
-        let guard = Arc::new(Guard::new(board.federation().token()?, address.port(), options.allowed_hosts.clone()));
+        let guard = Arc::new(Guard::new(board.federation(), address.port(), options.allowed_hosts.clone())?);
         Ok(Self { listener, address, guard, board })
     }
 

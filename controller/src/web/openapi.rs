@@ -4,7 +4,7 @@ use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{Path, RawQuery, State};
 use axum::routing::{MethodRouter, get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
@@ -13,11 +13,12 @@ use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, blocking, query};
 use crate::error::{Error, Result};
-use crate::ops::Board;
+use crate::ops::{Board, Caller, Federation};
+use crate::rules::tasks::Rank;
 
 pub const PREFIX: &str = "/api/v1";
 
-/// Takes the team that the path names, if it names one, and the query or the body.
+/// Takes the team, task or squad that the path names, if it names one, and the query or the body.
 type Operation<Input, Output> = fn(&Board, &str, Input) -> Result<Output>;
 
 pub struct Api {
@@ -26,8 +27,11 @@ pub struct Api {
     schemas: SchemaGenerator,
 }
 
+/// The same for one that decides by itself what the caller may do.
+type Action<Input, Output> = fn(&Federation, &Caller, &str, Input) -> Result<Output>;
+
 async fn answer<Input: Send + 'static, Output: Send + 'static>(
-    operation: Operation<Input, Output>,
+    operation: impl FnOnce(&Board, &str, Input) -> Result<Output> + Send + 'static,
     board: Board,
     name: Option<Path<String>>,
     input: Input,
@@ -61,12 +65,40 @@ impl Api {
         self.add::<Query, Output>((path, "get", "application/json"), summary, get(handler), None)
     }
 
+    /// For owners and admins.
     pub fn post<Body, Output>(self, path: &str, summary: &str, operation: Operation<Body, Output>) -> Self
     where
         Body: DeserializeOwned + JsonSchema + Send + 'static,
         Output: Serialize + JsonSchema + Send + 'static,
     {
-        let handler = async move |State(board), name: Option<Path<String>>, body: Result<Bytes, BytesRejection>| {
+        self.accept(path, summary, move |board, by, name, body| {
+            by.require(Rank::Admin, "operate teams").and_then(|()| operation(board, name, body))
+        })
+    }
+
+    pub fn act<Body, Output>(self, path: &str, summary: &str, action: Action<Body, Output>) -> Self
+    where
+        Body: DeserializeOwned + JsonSchema + Send + 'static,
+        Output: Serialize + JsonSchema + Send + 'static,
+    {
+        self.accept(path, summary, move |board, by, name, body| action(&board.federation(), by, name, body))
+    }
+
+    fn accept<Body, Output>(
+        self,
+        path: &str,
+        summary: &str,
+        work: impl Fn(&Board, &Caller, &str, Body) -> Result<Output> + Copy + Send + Sync + 'static,
+    ) -> Self
+    where
+        Body: DeserializeOwned + JsonSchema + Send + 'static,
+        Output: Serialize + JsonSchema + Send + 'static,
+    {
+        let handler = async move |State(board),
+                                  Extension(by): Extension<Caller>,
+                                  name: Option<Path<String>>,
+                                  body: Result<Bytes, BytesRejection>| {
+            let operation = move |board: &Board, name: &str, body| work(board, &by, name, body);
             let unread = |cause: BytesRejection| Failure {
                 status: cause.status(),
                 error: Error::usage(&cause).with_hint("a body is limited to 2 MB"),
@@ -101,16 +133,16 @@ impl Api {
         body: Option<Value>,
     ) -> Self {
         let ((path, method, media_type), fields) = (route, request_schema::<Query>());
-        let team = path
-            .contains("{name}")
-            .then(|| json!({"name": "name", "in": "path", "required": true, "schema": {"type": "string"}}));
+        let subject = path.split(['{', '}']).nth(1);
+        let subject =
+            subject.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
         let fields = fields["properties"].as_object().into_iter().flatten();
-        let parameters: Vec<_> = team
+        let parameters: Vec<_> = subject
             .into_iter()
             .chain(fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})))
             .collect();
         let mut operation = json!({
-            "operationId": heck::ToLowerCamelCase::to_lower_camel_case(&*format!("{method} {}", path.replace("teams/{name}", "team"))),
+            "operationId": heck::ToLowerCamelCase::to_lower_camel_case(&*format!("{method} {}", path.replace("s/{name}", "").replace("s/{id}", ""))),
             "summary": summary,
             "parameters": parameters,
             "responses": {
@@ -121,7 +153,7 @@ impl Api {
         if let Some(schema) = body {
             operation["requestBody"] = json!({"required": schema.get("required").is_some(), "content": {"application/json": {"schema": schema}}});
         }
-        self.paths.insert(format!("{PREFIX}{path}"), json!({method: operation}));
+        self.paths.entry(format!("{PREFIX}{path}")).or_insert_with(|| json!({}))[method] = operation;
         Self { router: self.router.route(path, handler), ..self }
     }
 

@@ -48,6 +48,7 @@ pub enum EventKind {
     Recovery,
     Escalated,
     Undelivered,
+    Mentioned,
 }
 
 /// One line of a team's history.
@@ -90,6 +91,14 @@ impl Tables<'_> {
         detail: &str,
     ) -> Result<()> {
         self.insert_event(team, kind, actor, Some(between), detail)
+    }
+
+    /// Records what people should hear of a task. It belongs to no team.
+    pub fn record_news(&self, kind: EventKind, person: Option<&str>, detail: &str) -> Result<()> {
+        self.execute(
+            "INSERT INTO events (team, generation, at, kind, actor, to_state, detail) VALUES ('', 0, ?, ?, 'controller', ?, ?)",
+            params![Timestamp::now().as_millisecond(), json!(kind).as_str(), person, detail],
+        )
     }
 
     fn insert_event(

@@ -6,8 +6,11 @@ mod notices;
 mod policy;
 mod runs;
 mod skills;
+mod squads;
+mod tasks;
 mod teams;
 mod telemetry;
+mod turns;
 mod usage;
 
 use std::path::{Path, PathBuf};

@@ -18,21 +18,45 @@ pub struct Lockout {
     pub agent: String,
     /// None for an agent of that name in any team.
     pub team: Option<String>,
+    /// The task whose rejection made it. It then applies whatever the policy says, until that task ends.
+    pub task: Option<i64>,
 }
 
 impl Tables<'_> {
     pub fn set_lockout(&self, lockout: &Lockout, in_force: bool) -> Result<bool> {
         let sql = match in_force {
-            true => "INSERT OR IGNORE INTO lockouts (team, agent, path) VALUES (?, ?, ?) RETURNING 1",
-            false => "DELETE FROM lockouts WHERE team = ? AND agent = ? AND path = ? RETURNING 1",
+            true => {
+                "INSERT OR IGNORE INTO lockouts (team, agent, path, task) VALUES (?, ?, ?, coalesce(?, 0)) RETURNING 1"
+            }
+            false => {
+                "DELETE FROM lockouts WHERE team = ? AND agent = ? AND path = ? AND task = coalesce(?, task) RETURNING 1"
+            }
         };
-        let key = params![lockout.team.as_deref().unwrap_or_default(), lockout.agent, lockout.path.to_string_lossy()];
+        let key = params![
+            lockout.team.as_deref().unwrap_or_default(),
+            lockout.agent,
+            lockout.path.to_string_lossy(),
+            lockout.task
+        ];
         Ok(!self.query(sql, key, |_| Ok(()))?.is_empty())
     }
 
+    pub fn lift_lockouts(&self, task: i64) -> Result<()> {
+        self.execute("DELETE FROM lockouts WHERE task = ?", [task])
+    }
+
+    pub fn has_rejections(&self, team: &str) -> Result<bool> {
+        Ok(!self.query("SELECT 1 FROM lockouts WHERE team = ? AND task > 0 LIMIT 1", [team], |_| Ok(()))?.is_empty())
+    }
+
     pub fn lockouts(&self) -> Result<Vec<Lockout>> {
-        self.query("SELECT path, agent, nullif(team, '') FROM lockouts", [], |row| {
-            Ok(Lockout { path: row.get::<_, String>(0)?.into(), agent: row.get(1)?, team: row.get(2)? })
+        self.query("SELECT path, agent, nullif(team, ''), nullif(task, 0) FROM lockouts", [], |row| {
+            Ok(Lockout {
+                path: row.get::<_, String>(0)?.into(),
+                agent: row.get(1)?,
+                team: row.get(2)?,
+                task: row.get(3)?,
+            })
         })
     }
 

@@ -61,7 +61,7 @@ pub struct Run {
     pub team: String,
     /// How far it has come.
     pub state: RunState,
-    /// `first-run`, `refresh`, `reset` or `chat`.
+    /// `first-run`, `refresh`, `reset`, `chat` or `task`.
     pub run_type: String,
     /// The agent that it was launched as.
     pub agent: Option<String>,
@@ -102,6 +102,11 @@ impl Run {
     pub(crate) fn staged(state: RunState, exit_code: Option<i32>, started_at: Timestamp, ended_at: Timestamp) -> Self {
         let (queued_at, ended_at) = (started_at, (!state.is_live()).then_some(ended_at));
         Self { state, queued_at, started_at: Some(started_at), ended_at, exit_code, ..Self::default() }
+    }
+
+    /// Whether it is a chat or a turn on a task. Neither is a part of the team's own work, which its lifecycle follows.
+    pub(crate) fn is_aside(&self) -> bool {
+        ["chat", "task"].contains(&self.run_type.as_str())
     }
 
     /// Whether it ended in a way that a script should take for a failure. Leaving work to do is none.
@@ -231,7 +236,7 @@ impl Tables<'_> {
 
     /// The conversation that this agent last had through this runner, unless a reset or a restore has come since.
     pub fn last_session(&self, team: &Team, runner: &str, agent: Option<&str>) -> Result<Option<String>> {
-        let sql = "SELECT session FROM runs WHERE team = ?1 AND generation = ?2 AND runner = ?3 AND agent IS ?4 AND session IS NOT NULL \
+        let sql = "SELECT session FROM runs WHERE team = ?1 AND generation = ?2 AND runner = ?3 AND agent IS ?4 AND session IS NOT NULL AND run_type != 'task' \
             AND launch_event > (SELECT coalesce(max(id), 0) FROM events WHERE team = ?1 AND kind IN ('reset', 'restored')) \
             ORDER BY id DESC LIMIT 1";
         Ok(self
@@ -288,10 +293,10 @@ impl Tables<'_> {
         Ok(self.query(&sql, params![team.name.as_str(), team.generation() as i64], read)?.pop())
     }
 
-    /// The newest run that was no chat, with the flags of its launch.
+    /// The newest run of its own work, with the flags of its launch.
     pub fn last_launch(&self, team: &Team) -> Result<Option<(Run, String)>> {
         let sql = format!(
-            "SELECT {COLUMNS}, flags FROM runs WHERE team = ? AND generation = ? AND run_type != 'chat' ORDER BY id DESC LIMIT 1"
+            "SELECT {COLUMNS}, flags FROM runs WHERE team = ? AND generation = ? AND run_type NOT IN ('chat', 'task') ORDER BY id DESC LIMIT 1"
         );
         Ok(self
             .query(&sql, params![team.name.as_str(), team.generation() as i64], |row| {
@@ -300,11 +305,11 @@ impl Tables<'_> {
             .pop())
     }
 
-    /// The chats that are their team's newest run.
-    pub fn current_chats(&self) -> Result<Vec<Run>> {
-        let newest = "SELECT max(id) FROM runs AS later WHERE later.team = runs.team";
+    /// The chats and turns that are their team's newest run.
+    pub fn current_asides(&self) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM runs JOIN teams ON name = team AND teams.generation = runs.generation WHERE run_type = 'chat' AND id = ({newest})"
+            "SELECT {COLUMNS} FROM teams CROSS JOIN runs ON id = (SELECT max(id) FROM runs AS own WHERE own.team = name) \
+             WHERE teams.generation = runs.generation AND run_type IN ('chat', 'task')"
         );
         self.query(&sql, [], read)
     }

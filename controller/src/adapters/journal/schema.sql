@@ -65,7 +65,6 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_team ON runs (team);
 CREATE INDEX running ON runs (team) WHERE started_at IS NOT NULL AND ending IS NULL;
 CREATE INDEX limits ON runs (runner) WHERE outcome = 'usage-limit';
-CREATE INDEX chats ON runs (team) WHERE run_type = 'chat';
 
 -- Fingerprints of the signals that a team had when it retired.
 CREATE TABLE retired_signals (
@@ -95,8 +94,10 @@ CREATE TABLE lockouts (
     team  TEXT NOT NULL,              -- empty for every team
     agent TEXT NOT NULL,
     path  TEXT NOT NULL,
-    PRIMARY KEY (team, agent, path)
+    task  INTEGER NOT NULL,           -- the one whose review made it, or 0
+    PRIMARY KEY (team, agent, path, task)
 ) WITHOUT ROWID;
+CREATE INDEX lockouts_by_task ON lockouts (task);
 
 -- How often each conversation has asked the operator.
 CREATE TABLE questions (
@@ -139,3 +140,42 @@ CREATE TABLE telemetry (
     attributes TEXT NOT NULL          -- JSON
 );
 CREATE INDEX telemetry_by_team ON telemetry (team);
+
+-- In these four tables, `record` is the whole thing as JSON, and the other columns are copies to search by.
+CREATE TABLE tasks (id INTEGER PRIMARY KEY, status TEXT NOT NULL, assignee TEXT, record TEXT NOT NULL);
+CREATE INDEX tasks_by_status ON tasks (status);
+CREATE INDEX tasks_by_assignee ON tasks (assignee);
+
+CREATE TABLE turns (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    task       INTEGER NOT NULL,
+    target     TEXT NOT NULL,
+    priority   INTEGER NOT NULL DEFAULT 0,
+    ready      INTEGER NOT NULL DEFAULT 0, -- its task is out of the backlog, and waits for no other
+    not_before INTEGER NOT NULL DEFAULT 0, -- a pause before a retry, or a launcher's lease
+    run        INTEGER UNIQUE,
+    record     TEXT NOT NULL
+);
+CREATE INDEX turns_by_task ON turns (task);
+CREATE UNIQUE INDEX queued_once ON turns (task, target) WHERE run IS NULL;
+CREATE INDEX queue ON turns (target, priority DESC, id) WHERE run IS NULL AND ready;
+CREATE INDEX deferred ON turns (not_before) WHERE run IS NULL AND ready AND not_before > 0;
+
+CREATE TABLE squads (name TEXT NOT NULL, archived_at INTEGER, record TEXT NOT NULL);
+CREATE UNIQUE INDEX live_squads ON squads (name) WHERE archived_at IS NULL;
+
+CREATE TABLE people (name TEXT PRIMARY KEY, token_digest TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+
+CREATE TABLE dependencies (task INTEGER NOT NULL, needs INTEGER NOT NULL, PRIMARY KEY (task, needs)) WITHOUT ROWID;
+CREATE INDEX dependents ON dependencies (needs);
+
+CREATE TABLE timeline (
+    id     INTEGER PRIMARY KEY,
+    task   INTEGER NOT NULL,
+    at     INTEGER NOT NULL,
+    kind   TEXT NOT NULL,
+    author TEXT,
+    run    INTEGER,
+    text   TEXT NOT NULL
+);
+CREATE INDEX timeline_by_task ON timeline (task);

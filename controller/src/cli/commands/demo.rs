@@ -18,6 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Demo {
+    /// `pipeline` shows a squad working through tasks
+    #[arg(value_parser = ["pipeline"], conflicts_with = "serve")]
+    story: Option<String>,
     /// Keep the repository afterwards, to try commands in
     #[arg(long)]
     keep: bool,
@@ -41,8 +44,10 @@ impl Demo {
         say("The agents in this demo are scripted: shell scripts stand in for them, and no model is called.\n\
              The repository, worktrees, processes and WebAssembly components are real.")?;
         let root = playground.root().to_string_lossy().into_owned();
-        let told = command(&["-C", &root, "init", "--agent-command", &playground.agent_command()], Exit::Done)
-            .and_then(|()| tell(&here()?));
+        let agent = if self.story.is_some() { playground.pipeline_command()? } else { playground.agent_command() };
+        let story = if self.story.is_some() { tell_of_tasks } else { tell };
+        let told =
+            command(&["-C", &root, "init", "--agent-command", &agent], Exit::Done).and_then(|()| story(&here()?));
         let kept = playground.finish(self.keep)?;
         told?;
         say(&kept.map_or_else(
@@ -108,6 +113,32 @@ fn tell(federation: &Federation) -> Result<()> {
     let cleaned = |team: &TeamReport| team.legacy.as_ref().is_some_and(|fields| !fields.deliverable_exists);
     expect(federation, "inventory", "to lose its deliverable", cleaned)?;
     command(&["monitor", "--check"], Exit::Done)
+}
+
+fn tell_of_tasks(federation: &Federation) -> Result<()> {
+    say(
+        "1. Onboard a team of a lead, a developer, a tester and a scribe. Their scripts act only through the MCP tools.",
+    )?;
+    command(&["onboard", "shop", "--archetype", "coding", "--roles", "lead,developer,tester,scribe"], Exit::Done)?;
+    command(&["squad", "show", "shop"], Exit::Done)?;
+
+    say("2. One task goes to the team as a squad, and one that waits for it goes to a role.")?;
+    command(&["task", "add", "Add refunds", "--assign", "shop", "--priority", "high"], Exit::Done)?;
+    command(&["task", "add", "Write the release notes", "--role", "scribe", "--after", "1"], Exit::Done)?;
+
+    say(
+        "3. The lead delegates, the developer routes a follow-up to the tester, and the lead closes. The cost is made up.",
+    )?;
+    command(&["work", "--until-idle"], Exit::Done)?;
+    command(&["task", "show", "1"], Exit::Done)?;
+    let tasks = (1..=3).map(|id| federation.task(id)).collect::<Result<Vec<_>>>()?;
+    ensure(
+        tasks.iter().all(|view| view.task.status == crate::rules::tasks::TaskStatus::Done),
+        "all three tasks are done",
+    )?;
+    let agents =
+        tasks.iter().flat_map(|view| &view.timeline).filter(|entry| entry.kind == "started").map(|entry| &entry.by);
+    ensure(std::collections::BTreeSet::from_iter(agents).len() == 4, "all four agents took a turn")
 }
 
 fn say(text: &str) -> Result<()> {

@@ -17,6 +17,7 @@ mod marketplace;
 mod monitor;
 mod nap;
 mod onboard;
+mod people;
 mod policy;
 mod records;
 mod recover;
@@ -24,7 +25,10 @@ mod report;
 mod serve;
 mod signals;
 mod skills;
+mod squad;
+mod task;
 mod upkeep;
+mod work;
 
 use clap::Subcommand;
 
@@ -84,6 +88,18 @@ pub(super) enum Command {
     /// Give a team named agents for its roles
     #[command(after_help = "Example:\n  metasquad cast payments --roles lead,developer,security")]
     Cast(cast::Cast),
+    /// Add, assign, comment on and list tasks
+    #[command(subcommand, after_help = "Example:\n  metasquad task add 'Fix the cart' --assign Frontend")]
+    Task(task::Command),
+    /// Create and edit squads, whose leaders route tasks
+    #[command(subcommand, after_help = "Example:\n  metasquad squad create Frontend --leader web/Keyser")]
+    Squad(squad::Command),
+    /// Add people, who can be assigned and mentioned, and give them tokens
+    #[command(subcommand, after_help = "Example:\n  metasquad people add ada --role admin")]
+    People(people::Command),
+    /// Hand ready tasks to agents; `serve` does that too
+    #[command(after_help = "Example:\n  metasquad work --until-idle")]
+    Work(work::Work),
     /// List, match, add and share skills
     #[command(subcommand, after_help = "Example:\n  metasquad skills match 'write tests for the cart'")]
     Skills(skills::Command),
@@ -172,7 +188,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  metasquad accept payments")]
     Accept(upkeep::Named),
     /// Watch scripted agents work in a throwaway repository
-    #[command(after_help = "Examples:\n  metasquad demo --keep\n  metasquad demo --serve")]
+    #[command(after_help = "Examples:\n  metasquad demo --keep\n  metasquad demo pipeline\n  metasquad demo --serve")]
     Demo(demo::Demo),
     /// The TypeScript system's spelling of retire, pause and resume
     #[command(hide = true)]
@@ -224,6 +240,10 @@ impl Command {
             Self::Cost(command) => command.run(output).map(done),
             Self::Route(command) => command.run(output).map(done),
             Self::Cast(command) => command.run(output).map(done),
+            Self::Task(command) => command.run(output).map(done),
+            Self::Squad(command) => command.run(output).map(done),
+            Self::People(command) => command.run(output).map(done),
+            Self::Work(command) => command.run(output),
             Self::Skills(command) => command.run(output),
             Self::Learn(command) => command.run(output).map(done),
             Self::Learnings(command) => command.run(output).map(done),

@@ -87,7 +87,8 @@ impl Federation {
         let _lock = Lock::wait(&self.layout.memory_lock(&team.name))?;
         let history =
             read_history(&workspace, &path)?.unwrap_or_else(|| squad::history(team.name.as_str(), member, now));
-        workspace.write(&path, squad::history_with(&history, title, content, now)).map(|()| path)
+        workspace.write(&path, squad::history_with(&history, title, content, now))?;
+        self.note_on_own_task(team.name.as_str(), "learning", content).map(|()| path)
     }
 
     /// Puts a decision in the team's inbox of them, beside any of the same name, and returns its path in the workspace.
@@ -100,6 +101,7 @@ impl Federation {
         let stem = format!("{}/inbox/{}", paths::DECISIONS, decision.slug());
         let mut names = [format!("{stem}.md")].into_iter().chain((2..).map(|number| format!("{stem}-{number}.md")));
         let path = names.find(|path| !workspace.has(path)).unwrap_or_default();
-        workspace.write(&path, markdown).map(|()| path)
+        workspace.write(&path, markdown)?;
+        self.note_on_own_task(team.name.as_str(), "decision", &decision.summary).map(|()| path)
     }
 }

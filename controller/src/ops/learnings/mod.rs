@@ -186,6 +186,7 @@ impl Federation {
                     (self.verify_workspace(team)?.files, Lock::wait(&self.layout.memory_lock(&team.name))?);
                 supply::hide_if_new(&workspace, paths::LEARNINGS_FOLDER)?;
                 workspace.append_learning(&line)?;
+                self.note_on_own_task(team.name.as_str(), "learning", summary)?;
             }
             None => self.append_lines(ROOT_LOG, |_| line.clone())?,
         }

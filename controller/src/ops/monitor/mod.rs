@@ -46,7 +46,7 @@ struct Pass<'a> {
     now: Timestamp,
     survey: Arc<Survey>,
     runs: HashMap<String, Run>,
-    chats: HashMap<String, Run>,
+    asides: HashMap<String, Run>,
     /// Those that the operator should hear of.
     budgets: Vec<Budget>,
 }
@@ -86,14 +86,14 @@ impl Federation {
             [team] => {
                 let record = tables.team(team)?;
                 let run = record.as_ref().and_then(|record| record.last_run).map(|id| tables.run(id)).transpose()?;
-                let chat = tables.latest_run(team)?.filter(|run| run.run_type == crate::RunType::Chat.name());
+                let aside = tables.latest_run(team)?.filter(Run::is_aside);
                 let records = record.map(|record| (team.name.to_string(), record)).into_iter().collect();
-                Ok((records, [run.flatten(), chat].map(Vec::from_iter)))
+                Ok((records, [run.flatten(), aside].map(Vec::from_iter)))
             }
-            _ => Ok((tables.teams()?, [tables.current_runs()?, tables.current_chats()?])),
+            _ => Ok((tables.teams()?, [tables.current_runs()?, tables.current_asides()?])),
         })?;
-        let [runs, chats] = runs.map(|runs| runs.into_iter().map(|run| (run.team.clone(), run)).collect());
-        let pass = Pass { options, now: Timestamp::now(), survey: Arc::new(survey), runs, chats, budgets };
+        let [runs, asides] = runs.map(|runs| runs.into_iter().map(|run| (run.team.clone(), run)).collect());
+        let pass = Pass { options, now: Timestamp::now(), survey: Arc::new(survey), runs, asides, budgets };
         let work: Vec<_> = teams
             .into_iter()
             .map(|team| {
@@ -118,8 +118,9 @@ impl Federation {
         if let Err(issue) = self.examine(team, record, pass, &mut report) {
             report.issues.push(*issue);
         }
-        if let Some(chat) = pass.chats.get(team.name.as_str()).and_then(|chat| self.settle(team, chat.clone()).ok()) {
-            outcomes::apply_chat(&mut report, chat);
+        if let Some(aside) = pass.asides.get(team.name.as_str()).and_then(|aside| self.settle(team, aside.clone()).ok())
+        {
+            outcomes::apply_aside(&mut report, aside);
         }
         outcomes::apply(&mut report, &pass.budgets, pass.now);
         outcomes::cap(&mut report, self.config.supervisor.longest_run(), pass.now);

@@ -20,12 +20,12 @@ fn forbidden_writes(run: &Run) -> Option<Issue> {
     })
 }
 
-/// The component knows nothing of a chat, but one holds the workspace and can write in it.
-pub(super) fn apply_chat(report: &mut TeamReport, chat: Run) {
-    report.issues.extend(forbidden_writes(&chat));
-    if chat.state.is_live() {
+/// The component knows nothing of a chat or a turn on a task, but one holds the workspace and can write in it.
+pub(super) fn apply_aside(report: &mut TeamReport, aside: Run) {
+    report.issues.extend(forbidden_writes(&aside));
+    if aside.state.is_live() {
         report.actions.clear();
-        report.set_run(Some(chat));
+        report.set_run(Some(aside));
     }
 }
 

@@ -45,6 +45,10 @@ impl Playground {
         format!("sh \"$METASQUAD_ROOT/../{AGENT}\"")
     }
 
+    pub fn pipeline_command(&self) -> Result<String> {
+        files::write(&self.0.path().join(AGENT), include_str!("pipeline-agent.sh")).map(|()| self.agent_command())
+    }
+
     /// Ends every run. Returns the repository if it is to be kept, and removes it otherwise.
     pub fn finish(self, keep: bool) -> Result<Option<PathBuf>> {
         let federation = Federation::discover(self.root())?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::adapters::files::{self, Stamp};
 use crate::adapters::git::snapshot::Capture;
+use crate::adapters::workspace::paths;
 use crate::error::Result;
 use crate::formats::registry::Team;
 use crate::ops::Federation;
@@ -18,10 +19,10 @@ pub(crate) struct Baseline {
 }
 
 impl Federation {
-    /// None if the policy restricts no write.
-    pub(crate) fn baseline(&self, team: &Team) -> Result<Option<Baseline>> {
-        let settings = self.config.policy_for(Some(team.name.as_str()))?;
-        (settings.allowed_write_paths.is_some() || settings.reviewer_lockout)
+    /// None if no write is restricted, unless it is `for_task`, whose review needs to know what changed.
+    pub(crate) fn baseline(&self, team: &Team, for_task: bool) -> Result<Option<Baseline>> {
+        let guard = self.guard(Some(team))?;
+        (for_task || guard.settings.allowed_write_paths.is_some() || guard.has_lockouts())
             .then(|| self.survey_files(team))
             .transpose()
     }
@@ -48,12 +49,14 @@ impl Federation {
         Ok(Baseline { others: stamped.collect(), tree: capture.tree })
     }
 
-    /// The files changed since `before` that `agent` was not to write. Nothing is undone.
-    pub(crate) fn violations(&self, team: &Team, agent: Option<&str>, before: &Baseline) -> Result<Vec<String>> {
+    /// The files changed since `before` that the run was not to write. Nothing is undone.
+    pub(crate) fn audit(&self, team: &Team, run: &crate::Run, before: &Baseline) -> Result<Vec<String>> {
         // By the policy as it is now, as the hooks went by, unless the config is half saved.
         let (after, guard) = (self.survey_files(team)?, self.reload().as_ref().unwrap_or(self).guard(Some(team))?);
         let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", &before.tree, &after.tree];
         let mut changed = self.repository.git().args(diff).paths()?;
+        let work = changed.iter().filter(|path| !paths::is_bookkeeping(path)).map(|path| path.display().to_string());
+        self.note_progress(run.id, |turn| turn.progress.changed_files = work.collect())?;
         changed.extend(
             before
                 .others
@@ -63,7 +66,8 @@ impl Federation {
                 .cloned(),
         );
         let forbidden =
-            [guard.locked(agent.unwrap_or_default(), changed.clone())?, guard.not_allowed(changed)?].concat();
+            [guard.locked(run.agent.as_deref().unwrap_or_default(), changed.clone())?, guard.not_allowed(changed)?]
+                .concat();
         Ok(forbidden.iter().map(|path| path.display().to_string()).collect::<BTreeSet<_>>().into_iter().collect())
     }
 }

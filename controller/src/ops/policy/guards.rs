@@ -7,8 +7,29 @@ use super::Guard;
 use crate::adapters::workspace::paths;
 use crate::error::Result;
 use crate::rules::policy::writes::AllowedPaths;
-use crate::rules::policy::{Hook, ToolCall};
+use crate::rules::policy::{Hook, ToolCall, commands};
 
+/// What a leader may run while it routes.
+const READING_COMMANDS: [&str; 16] = [
+    "metasquad task",
+    "metasquad squad show",
+    "metasquad skills match",
+    "metasquad skills show",
+    "metasquad signals",
+    "git status",
+    "git diff",
+    "git log",
+    "git show",
+    "cat",
+    "ls",
+    "grep",
+    "rg",
+    "head",
+    "tail",
+    "wc",
+];
+
+pub struct RoutingOnly(pub bool);
 pub struct WriteGuard(pub Arc<Guard>);
 pub struct ReviewerLockout(pub Arc<Guard>);
 pub struct AskLimit(pub Arc<Guard>);
@@ -30,12 +51,14 @@ impl Guard {
 
     /// Those of `targets` that `agent` is locked out of.
     pub(super) fn locked(&self, agent: &str, mut targets: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-        if !self.settings.reviewer_lockout || targets.is_empty() {
+        if !self.has_lockouts() || targets.is_empty() {
             return Ok(Vec::new());
         }
         let mut lockouts = self.journal().read(|tables| tables.lockouts())?;
         lockouts.retain(|lockout| {
-            lockout.agent == agent.to_lowercase() && lockout.team.as_deref().is_none_or(|team| team == self.team_name())
+            (self.settings.reviewer_lockout || lockout.task.is_some())
+                && lockout.agent == agent.to_lowercase()
+                && lockout.team.as_deref().is_none_or(|team| team == self.team_name())
         });
         targets.retain(|path| {
             lockouts
@@ -43,6 +66,18 @@ impl Guard {
                 .any(|lockout| path.starts_with(&lockout.path) && path.is_absolute() == lockout.path.is_absolute())
         });
         Ok(targets)
+    }
+}
+
+impl Hook for RoutingOnly {
+    fn name(&self) -> &str {
+        "routing_only"
+    }
+
+    fn before(&self, call: &ToolCall) -> Result<Option<String>> {
+        let only_reads = || commands::all_start_with(call, &READING_COMMANDS.map(str::to_owned));
+        let changes = self.0 && (!call.written_paths()?.is_empty() || (call.script()?.is_some() && !only_reads()));
+        Ok(changes.then(|| "a leader's routing run can only read: mention the member who is to do this".into()))
     }
 }
 
@@ -70,7 +105,7 @@ impl Hook for ReviewerLockout {
     }
 
     fn before(&self, call: &ToolCall) -> Result<Option<String>> {
-        let targets = if self.0.settings.reviewer_lockout { self.0.targets(call)? } else { Vec::new() };
+        let targets = if self.0.has_lockouts() { self.0.targets(call)? } else { Vec::new() };
         let reason = |path: &PathBuf| {
             format!("{} is locked out of {} after a review: another agent must revise it", call.agent, path.display())
         };

@@ -39,6 +39,10 @@ pub(super) struct Guard {
     journal_path: PathBuf,
     journal_bell: PathBuf,
     team: Option<Team>,
+    /// Whether the team's run is a leader's, which only routes.
+    is_routing: bool,
+    /// Whether a review has locked anyone in the team out.
+    has_rejections: bool,
     #[serde(skip)]
     journal: OnceLock<Journal>,
 }
@@ -52,12 +56,17 @@ impl Guard {
         self.team.as_ref().map_or("", |team| team.name.as_str())
     }
 
+    fn has_lockouts(&self) -> bool {
+        self.settings.reviewer_lockout || self.has_rejections
+    }
+
     fn is_current(&self) -> bool {
         self.stamp == files::stamp(&self.root.join(config::FILE))
     }
 
     pub fn pipeline(self: &Arc<Self>) -> Pipeline {
         let pipeline = Pipeline::default()
+            .with(guards::RoutingOnly(self.is_routing))
             .with(guards::WriteGuard(Arc::clone(self)))
             .with(BlockedCommands(self.settings.blocked_commands.clone()))
             .with(guards::AskLimit(Arc::clone(self)))
@@ -84,8 +93,22 @@ impl Guard {
 impl Federation {
     pub(super) fn guard(&self, team: Option<&Team>) -> Result<Arc<Guard>> {
         let workspace = team.map_or(self.root(), |team| &team.location);
+        let mut settings = self.config.policy_for(team.map(|team| team.name.as_str()))?;
+        let standing = |team: &Team| {
+            self.journal.read(|tables| {
+                let run = tables.latest_run(team)?.filter(|run| run.state.is_live());
+                let turn = run.map(|run| tables.turn_of_run(run.id)).transpose()?.flatten();
+                Ok((turn.is_some_and(|turn| turn.leads.is_some()), tables.has_rejections(team.name.as_str())?))
+            })
+        };
+        let (is_routing, has_rejections) = team.map(standing).transpose()?.unwrap_or_default();
+        if is_routing {
+            settings.allowed_write_paths = Some(Vec::new());
+        }
         Ok(Arc::new(Guard {
-            settings: self.config.policy_for(team.map(|team| team.name.as_str()))?,
+            settings,
+            is_routing,
+            has_rejections,
             stamp: self.config_stamp,
             root: self.root().to_owned(),
             workspace: resolve::real_path(workspace)?,
@@ -122,8 +145,12 @@ impl Federation {
         let path = if owner.is_some() { &in_root } else { path };
         let team = team.map(|name| self.team(name)).transpose()?.or(owner);
         let path = self.guard(team.as_ref())?.place(None, &path.to_string_lossy())?;
-        let lockout =
-            Lockout { path, agent: agent.trim().to_lowercase(), team: team.map(|team| team.name.to_string()) };
+        let lockout = Lockout {
+            path,
+            agent: agent.trim().to_lowercase(),
+            team: team.map(|team| team.name.to_string()),
+            task: None,
+        };
         self.journal.write(|tables| tables.set_lockout(&lockout, in_force))
     }
 

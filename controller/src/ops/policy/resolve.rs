@@ -33,7 +33,7 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
 
 impl Guard {
     /// Where `path` leads from `cwd`: relative if that is in the workspace, and otherwise absolute.
-    pub(super) fn place(&self, cwd: Option<&Path>, path: &str) -> Result<PathBuf> {
+    pub(crate) fn place(&self, cwd: Option<&Path>, path: &str) -> Result<PathBuf> {
         if path.len() > LONGEST_PATH {
             return Err(Error::refused(format!("the path is over the limit of {LONGEST_PATH} bytes")));
         }

@@ -46,6 +46,8 @@ impl Federation {
         let observed = self.observe(team, workspace, None)?;
         let (run_type, position) = if options.chat {
             (RunType::Chat, observed.record.position.clone())
+        } else if options.errand.is_some() {
+            (RunType::Task, observed.record.position.clone())
         } else if options.reset {
             (RunType::Reset, Position::default())
         } else if observed.phase().is_terminal() {
@@ -100,6 +102,7 @@ impl Federation {
             persona: persona.as_deref(),
             lifecycle: &observed.lifecycle,
             position: &position,
+            closing: options.errand.as_ref().map(|errand| errand.closing.as_str()),
             pending_signals: self
                 .signal_reader(team)?
                 .read(workspace, Mailbox::Inbox, true, usize::MAX, &mut Vec::new())

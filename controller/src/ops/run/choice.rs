@@ -13,7 +13,8 @@ use crate::rules::tier::Tier;
 
 /// The name of the runner that an `agentCommand` makes.
 pub(crate) const AD_HOC: &str = "command";
-const PROTOCOL_COMMANDS: [&str; 6] = [
+const PROTOCOL_COMMANDS: [&str; 7] = [
+    "metasquad task",
     "metasquad report",
     "metasquad signals",
     "metasquad learn",

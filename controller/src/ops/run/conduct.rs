@@ -17,7 +17,7 @@ use crate::adapters::journal::{Ending, Run, RunState};
 use crate::adapters::runner::probe::Installed;
 use crate::adapters::runner::{Job, Ledger};
 use crate::error::{Context, Result};
-use crate::ops::Federation;
+use crate::ops::{Federation, tasks};
 use crate::rules::outcome::{Evidence, Fault, RunOutcome};
 use crate::rules::policy::ToolCall;
 
@@ -42,15 +42,15 @@ impl Conductor<'_> {
     }
 
     pub async fn conduct(&mut self) -> Result<Ending> {
-        let (federation, Order { team, agent, .. }) = (self.federation, self.order);
+        let (federation, Order { team, .. }) = (self.federation, self.order);
         let own = federation.layout.run(self.run.id);
         fs::create_dir_all(own.bin()).at("create", own.bin())?;
         std::os::unix::fs::symlink(federation.executable()?, own.bin().join("metasquad")).at("write in", own.bin())?;
         files::write(&own.guard(), serde_json::to_string(&federation.guard(Some(team))?).doing("save the policy")?)?;
-        let baseline = federation.baseline(team)?;
+        let baseline = federation.baseline(team, self.order.turn.is_some())?;
         federation.journal.write(|tables| tables.start_run(self.run.id))?;
         let mut ending = self.try_each_way().await?;
-        match baseline.map(|before| federation.violations(team, agent.as_deref(), &before)).transpose() {
+        match baseline.map(|before| federation.audit(team, self.run, &before)).transpose() {
             Ok(violations) => ending.violations = violations.unwrap_or_default(),
             Err(error) => {
                 ending.violations = vec![format!("unknown, since the workspace could not be checked: {error}")]
@@ -176,6 +176,7 @@ impl Conductor<'_> {
             .env(GUARD_VARIABLE, own.guard());
         command
             .env(RUN_VARIABLE, self.run.id.to_string())
+            .env(tasks::TOKEN_VARIABLE, tasks::token_of(self.run))
             .env("METASQUAD_RUN_TYPE", &order.run_type)
             .env("METASQUAD_TIER", order.tier.name());
         for (name, value) in [

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
 use crate::ops::cost::refuse_if_exhausted;
 use crate::ops::report::{StatusReport, enter};
+use crate::ops::tasks::Errand;
 use crate::ops::{Failure, Federation, Reset};
 use crate::rules::policy::writes::AllowedPaths;
 use crate::rules::prompt::{PromptSource, RunType};
@@ -50,6 +51,8 @@ pub struct LaunchOptions {
     pub fresh: bool,
     /// The prompt is a message to answer.
     pub(crate) chat: bool,
+    /// The prompt is a task, and this is the turn on it.
+    pub(crate) errand: Option<Errand>,
     /// In place of the setting `maxConcurrentRuns`.
     pub max_concurrent: Option<usize>,
     /// Only work out the prompt.
@@ -184,7 +187,8 @@ impl Federation {
         self.refuse_if_running(team)?;
         self.adopt(team, &verified)?;
         launched.reset = options.reset.then(|| self.reset_locked(team, actor, options.force)).transpose()?;
-        if !options.chat {
+        let is_aside = options.chat || options.errand.is_some();
+        if !is_aside {
             self.reopen_if_finished(team, &verified.files, actor)?;
         }
         let agent = launched.agent.clone();
@@ -202,7 +206,8 @@ impl Federation {
             },
             tier: launched.tier,
             follows,
-            errand: options.chat || options.step.is_some(),
+            errand: is_aside || options.step.is_some(),
+            turn: options.errand.as_ref().map(|errand| errand.turn.clone()),
             prompt: launched.prompt.clone(),
             run_type: launched.run_type.name().into(),
             step: options.step.clone(),
@@ -211,6 +216,10 @@ impl Federation {
             actor,
         };
         Ok(Launched { run: Some(self.start_supervisor(&order)?), ..launched })
+    }
+
+    pub(crate) fn runner_of(&self, team: &Team, options: &LaunchOptions) -> Result<String> {
+        Ok(Choice::new(&self.config, team.name.as_str(), options, Tier::Standard)?.runner)
     }
 
     /// The options with which a recovery would launch the team again.

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde::Serialize;
 
-use crate::RunType;
 use crate::adapters::journal::{Run, RunState};
 use crate::adapters::lock::RunLock;
 use crate::adapters::process::{self, Family};
@@ -30,12 +29,12 @@ pub struct Stopped {
 impl Federation {
     /// Ends the team's run with TERM and then KILL, and returns once its processes are gone. It is safe to repeat.
     ///
-    /// Unless that run is a chat, a supervisor leaves the team alone until it is launched or answered.
+    /// Unless that run is a chat or a task's, a supervisor leaves the team alone until it is launched or answered.
     pub fn stop(&self, name: &str) -> Result<Stopped> {
         let _lock = self.lock_team(name)?;
         let team = self.team(name)?;
         let stopped = self.stop_locked(&team)?;
-        if stopped.run.as_ref().is_none_or(|run| run.run_type != RunType::Chat.name()) {
+        if stopped.run.as_ref().is_none_or(|run| !run.is_aside()) {
             self.change_case(&team, Case::halt)?;
         }
         Ok(stopped)

@@ -20,7 +20,6 @@ use crate::formats::registry::Team;
 use crate::formats::value::shorten;
 use crate::ops::Federation;
 use crate::rules::outcome::RunOutcome;
-use crate::rules::prompt::RunType;
 use crate::rules::tier::Tier;
 
 /// The hidden subcommand that calls [`Federation::supervise`].
@@ -40,6 +39,8 @@ pub(super) struct Order {
     pub resume: Option<String>,
     /// Whether it is asked for one step or one answer, and not to finish the work.
     pub errand: bool,
+    /// The turn on a task that it claims.
+    pub turn: Option<crate::rules::tasks::Turn>,
     pub prompt: String,
     pub run_type: String,
     pub step: Option<String>,
@@ -119,6 +120,7 @@ impl Federation {
             let ended = tables.run(run.id)?.map(|run| run.to_string()).unwrap_or_default();
             tables.record_end(team, run.id, &ended)
         })?;
+        order.turn.iter().try_for_each(|_| self.watch_turn(run.id))?;
         conducted.map(drop)
     }
 
@@ -132,13 +134,14 @@ impl Federation {
             let (runner, flags, agent) =
                 (&choice.runner, &serde_json::json!(order.flags).to_string(), order.agent.as_deref());
             let id = tables.add_run(team, &NewRun { run_type, runner, flags, agent, tier: order.tier.name() })?;
-            // A chat is no part of the work, so the team's component goes on seeing the last run that was.
-            if let Some(mut record) = tables.team(team)?.filter(|_| run_type != RunType::Chat.name()) {
+            let run = tables.run(id)?.ok_or_else(|| Error::failed("the journal lost a run"))?;
+            order.turn.iter().try_for_each(|turn| self.claim_turn(tables, &run, turn))?;
+            // The team's component goes on seeing the last run of its own work.
+            if let Some(mut record) = tables.team(team)?.filter(|_| !run.is_aside()) {
                 record.last_run = Some(id);
                 tables.save_team(team, &record)?;
             }
-            tables.record_launch(team, order.actor, id, run_type)?;
-            tables.run(id)?.ok_or_else(|| Error::failed("the journal lost a run"))
+            tables.record_launch(team, order.actor, id, run_type).map(|()| run)
         })
     }
 

@@ -27,7 +27,7 @@ pub enum Change {
     Team(Arc<TeamView>),
     /// The team of this name is retired, or gone from the registry.
     Removed(String),
-    /// Spending, settings or the supervisor's own problems.
+    /// Spending, settings, tasks, squads or the supervisor's own problems.
     Federation,
 }
 
@@ -94,7 +94,7 @@ impl Board {
         self.0.state.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn announce(&self, change: Change) {
+    pub(super) fn announce(&self, change: Change) {
         // Having no readers is no failure.
         let _ = self.0.changes.send(change);
     }
@@ -180,7 +180,7 @@ impl Board {
     }
 
     pub(super) fn note_events(&self, events: &[Event]) {
-        self.write().eventful.extend(events.iter().map(|event| event.team.clone()));
+        self.write().eventful.extend(events.iter().map(|event| event.team.clone()).filter(|team| !team.is_empty()));
     }
 
     pub(super) fn put(&self, federation: &Federation, team: Option<&Team>, report: TeamReport) {

@@ -20,7 +20,8 @@ use crate::formats::registry::Team;
 use crate::formats::value::{from_environment, printable};
 use crate::formats::{config, manifest};
 use crate::ops::conflicts::Survey;
-use crate::ops::{Federation, TeamReport};
+use crate::ops::tasks::{self, Dispatcher};
+use crate::ops::{Failure, Federation, TeamReport};
 
 /// A run's output and CPU use ring no bell, and neither does the death of its supervising process.
 const WHILE_RUNNING: Duration = Duration::from_secs(10);
@@ -40,6 +41,8 @@ pub enum Subject {
     Journal,
     Spending,
     Telemetry,
+    /// The queue of turns.
+    Tasks,
     /// The notifications for one target.
     Delivery(String),
     Check(String),
@@ -85,6 +88,8 @@ pub struct Jobs {
     /// The last event that has led to a check, and the teams that were running then.
     heard: Mutex<(i64, HashSet<String>)>,
     counted_at: Mutex<Option<Instant>>,
+    /// With the last revision of the tasks, and entry of their timelines, that pages were told of.
+    dispatcher: Mutex<(Dispatcher, (Option<i64>, i64))>,
     _lock: Lock,
 }
 
@@ -129,6 +134,7 @@ impl Jobs {
             sources: Mutex::default(),
             heard: Mutex::new((last_event, HashSet::new())),
             counted_at: Mutex::default(),
+            dispatcher: Mutex::new((Dispatcher::new(Default::default()), (None, 0))),
             _lock: lock,
         })
     }
@@ -140,12 +146,13 @@ impl Jobs {
             Subject::Federation => self.take_stock(federation),
             Subject::Journal => self.read_journal(federation),
             Subject::Spending => self.count_spending(federation),
+            Subject::Tasks => self.dispatch(federation),
             Subject::Telemetry => {
                 let more = self.board.exporter().follow(federation, &self.board)?;
                 Ok(more.then(|| after(EXPORT_PACE, Subject::Telemetry)).into_iter().collect())
             }
             Subject::Delivery(target) => {
-                let next = federation.deliver(target, &self.board)?;
+                let next = federation.deliver(target, |failure| self.board.set_problem(target, failure))?;
                 Ok(next.map(|time| after(until(time), subject.clone())).into_iter().collect())
             }
             Subject::Check(name) => self.check(federation, name),
@@ -215,7 +222,7 @@ impl Jobs {
             .journal
             .read(|tables| Ok((tables.events_after(heard.0, EVENTS_AT_ONCE)?, tables.running_teams()?)))?;
         let running = HashSet::from_iter(running);
-        let told = events.iter().map(|event| &event.team);
+        let told = events.iter().map(|event| &event.team).filter(|team| !team.is_empty());
         let teams: BTreeSet<_> = told.chain(running.symmetric_difference(&heard.1)).cloned().collect();
         for event in events.iter().filter(|event| LOGGED.contains(&event.kind.as_str())) {
             tracing::info!("{} {}: {}", event.team, event.kind, printable(&event.detail).replace('\n', " "));
@@ -225,8 +232,29 @@ impl Jobs {
         let mut next: FollowUps = teams.into_iter().map(Subject::Check).map(now).collect();
         next.extend((events.len() == EVENTS_AT_ONCE as usize).then(|| now(Subject::Journal)));
         next.extend(federation.queue_notices()?.into_iter().map(Subject::Delivery).map(now));
-        next.push(after(EXPORT_PACE, Subject::Telemetry));
+        next.extend([after(EXPORT_PACE, Subject::Telemetry), now(Subject::Tasks)]);
         Ok(next)
+    }
+
+    fn dispatch(&self, federation: &Federation) -> Result<FollowUps> {
+        let (dispatcher, shown) = &mut *locked(&self.dispatcher);
+        let pass = dispatcher.pass(federation, usize::MAX)?;
+        let revision = federation.journal.read(|tables| Ok((tables.mark(tasks::REVISION)?, tables.last_entry()?)))?;
+        if std::mem::replace(shown, revision) != revision {
+            self.board.announce(super::Change::Federation);
+        }
+        let held = |first: &Failure| {
+            let others =
+                if pass.held.len() > 1 { format!(" (and {} more)", pass.held.len() - 1) } else { String::new() };
+            first.error.clone().about(format!("Tasks wait for {}{others}", first.name))
+        };
+        self.board.set_problem("held", pass.held.first().map(held));
+        let waits = [
+            pass.contended.then_some(EXPORT_PACE),
+            (pass.busy || !pass.held.is_empty()).then_some(WHILE_RUNNING),
+            pass.next.map(until),
+        ];
+        Ok(waits.into_iter().flatten().map(|delay| after(delay, Subject::Tasks)).collect())
     }
 
     fn count_spending(&self, federation: &Federation) -> Result<FollowUps> {

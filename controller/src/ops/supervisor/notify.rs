@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Board;
 use crate::adapters::journal::{Actor, Event, EventKind, Notice, Tables};
+use crate::adapters::lock::Lock;
 use crate::adapters::{files, process, webhook};
 use crate::error::{Error, Result};
 use crate::formats::notification::{Notification, Occasion, Target};
 use crate::formats::value::{from_environment, shorten};
-use crate::ops::Federation;
+use crate::ops::{Failure, Federation};
 use crate::rules::lifecycle::Phase;
 
 const MARK: &str = "notified";
@@ -23,13 +23,13 @@ const COMMAND_PATIENCE: Duration = Duration::from_secs(30);
 
 /// It holds no secret, and stays the same when other targets come and go.
 fn key(target: &Target) -> String {
-    let Target { webhook, command, secret, format, on } = target;
-    files::digest([serde_json::json!([webhook, command, secret.is_some(), format, on]).to_string().as_str()])
+    let Target { webhook, command, secret, format, on, person } = target;
+    files::digest([serde_json::json!([webhook, command, secret.is_some(), format, on, person]).to_string().as_str()])
 }
 
 impl Federation {
     /// What happened before the first supervisor is no news. Returns the last event.
-    pub(super) fn begin_notifying(&self, tables: &Tables<'_>) -> Result<i64> {
+    pub(crate) fn begin_notifying(&self, tables: &Tables<'_>) -> Result<i64> {
         let last = tables.last_event()?;
         if tables.mark(MARK)?.is_none() {
             tables.set_mark(MARK, last)?;
@@ -49,8 +49,7 @@ impl Federation {
                 .collect::<Result<Vec<_>>>()?;
             self.journal.write(|tables| {
                 for (event, body) in news.into_iter().flatten() {
-                    let wants = |target: &&Target| target.on.as_ref().is_none_or(|wanted| wanted.contains(&body.event));
-                    for target in self.config.notifications.iter().filter(wants) {
+                    for target in self.config.notifications.iter().filter(|target| target.wants(&body)) {
                         tables.save_notice(&Notice {
                             target: key(target),
                             event,
@@ -70,17 +69,21 @@ impl Federation {
             ("needs-approval", _) => Occasion::NeedsApproval,
             ("escalated", _) => Occasion::Escalated,
             ("budget", _) => Occasion::Budget,
+            ("mentioned", _) => Occasion::Mentioned,
             (_, Some(Phase::Succeeded)) => Occasion::Done,
             (_, Some(Phase::Failed)) => Occasion::Failed,
             _ => return Ok(None),
         };
-        let message = event.to.iter().chain([&event.detail]).filter(|part| !part.is_empty());
+        let person = event.to.clone().filter(|_| occasion == Occasion::Mentioned);
+        let message =
+            event.to.iter().filter(|_| person.is_none()).chain([&event.detail]).filter(|part| !part.is_empty());
         Ok(Some(Notification {
             id: format!("{}-{}", event.at.as_millisecond(), event.id),
             event: occasion,
             federation: self.name(),
             team: event.team.clone(),
             message: shorten(&message.cloned().collect::<Vec<_>>().join(": "), 2000),
+            person,
             at: event.at,
         }))
     }
@@ -91,8 +94,28 @@ impl Federation {
         Ok(self.lifecycle_of(&event.team)?.and_then(|lifecycle| Some(lifecycle.state(state)?.phase)))
     }
 
-    /// Tries one notice for the target, if one is due. Returns when to come back.
-    pub(super) fn deliver(&self, target: &str, board: &Board) -> Result<Option<Timestamp>> {
+    /// Sends what is due, unless a supervisor or another `work` does that. Returns what could not be sent.
+    pub(crate) fn notify_if_unsupervised(&self) -> Result<Vec<Failure>> {
+        let mut failures = Vec::new();
+        if !self.config.notifications.is_empty()
+            && let Some(_lock) = Lock::attempt(&self.layout.notices_lock())?
+            && !self.is_supervised()?
+        {
+            self.journal.write(|tables| self.begin_notifying(tables))?;
+            for target in self.queue_notices()? {
+                let mut failure = None;
+                while failure.is_none()
+                    && self.deliver(&target, |error| failure = error)?.is_some_and(|due| due <= Timestamp::now())
+                {
+                }
+                failures.extend(failure.map(|error| Failure::new("a notification", error)));
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Tries one notice for the target, if one is due, and has `report` hear of any failure. Returns when to come back.
+    pub(super) fn deliver(&self, target: &str, report: impl FnOnce(Option<Error>)) -> Result<Option<Timestamp>> {
         let Some(mut notice) = self.journal.read(|tables| tables.next_notice(target))? else { return Ok(None) };
         if notice.due > Timestamp::now() {
             return Ok(Some(notice.due));
@@ -103,7 +126,7 @@ impl Federation {
             self.send_notice(each, &notice.body).err().map(|error| error.about(format!("notifications[{index}]")))
         };
         let failure = found.and_then(send);
-        board.set_problem(target, failure.clone());
+        report(failure.clone());
         notice.due = Timestamp::now() + Duration::from_secs(2u64.saturating_pow(notice.attempts).min(LONGEST_PAUSE));
         notice.attempts += 1;
         let team = self.team(&notice.body.team);

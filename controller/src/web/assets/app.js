@@ -208,11 +208,15 @@ async function send(form) {
     if (sending.has(form) || (question && !confirm(question))) return;
     const label = `${form.querySelector("button")?.textContent} (${subject})`;
     const fields = { ...JSON.parse(body), ...Object.fromEntries(new FormData(form)) };
+    const { opens, leaves } = form.dataset;
     sending.add(form);
     form.ariaBusy = "true";
     try {
         const answer = await fetch(post, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(fields) });
-        const { error, actions, steps } = await answer.json();
+        const result = await answer.json();
+        const { error, actions, steps, triggers } = result;
+        if (!error && (opens || leaves)) return location.assign(leaves ?? `${opens}/${encodeURIComponent(result.name ?? result.id)}`);
+        for (const { target, outcome, reason } of triggers ?? []) if (reason) toast(`${target}: ${outcome}, since ${reason}`, outcome === "blocked");
         const failed = (steps ?? actions)?.find((/** @type {{ outcome: string }} */ step) => step.outcome === "failed");
         const trouble = error ? [error.message, error.hint].filter(Boolean).join("; ") : failed?.detail;
         toast(`${label}: ${trouble ?? "done"}`, Boolean(trouble));

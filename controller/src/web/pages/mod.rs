@@ -7,6 +7,8 @@ mod lifecycle;
 mod parts;
 mod records;
 mod spending;
+mod squads;
+mod tasks;
 mod team;
 
 use std::time::Duration;
@@ -20,22 +22,29 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::failure::{Failure, blocking};
 use crate::error::{Error, Result};
-use crate::ops::{Board, Overview};
+use crate::ops::{Board, Caller, Overview};
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/app.css", "text/css; charset=utf-8", include_str!("../assets/app.css")),
     ("/assets/app.js", "text/javascript; charset=utf-8", include_str!("../assets/app.js")),
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
-const SECTIONS: [(&str, &str); 4] =
-    [("Fleet", "/"), ("Approvals", "/approvals"), ("Spending", "/spending"), ("Conflicts", "/conflicts")];
+const SECTIONS: [(&str, &str); 6] = [
+    ("Fleet", "/"),
+    ("Tasks", "/tasks"),
+    ("Squads", "/squads"),
+    ("Approvals", "/approvals"),
+    ("Spending", "/spending"),
+    ("Conflicts", "/conflicts"),
+];
 const MOST_PROBLEMS: usize = 5;
 
 /// What a page is made from.
 pub struct Visit {
     board: Board,
     overview: Overview,
-    /// The team that the path names.
+    caller: Caller,
+    /// The team, task or squad that the path names.
     name: String,
     query: Option<String>,
 }
@@ -56,16 +65,21 @@ impl Page {
 }
 
 fn page(render: fn(&Visit) -> Result<Page>) -> MethodRouter<Board> {
-    get(async move |State(board): State<Board>, name: Option<Path<String>>, RawQuery(query)| {
-        let name = name.map(|Path(name)| name).unwrap_or_default();
-        let respond = move || {
-            let visit = Visit { overview: board.overview(), board, name, query };
-            let (status, page) =
-                render(&visit).map_or_else(|error| failed(error.into()), |page| (StatusCode::OK, page));
-            Ok((status, frame(&visit, &page)))
-        };
-        blocking(respond).await.map_err(Failure::from)
-    })
+    get(
+        async move |State(board): State<Board>,
+                    axum::Extension(caller),
+                    name: Option<Path<String>>,
+                    RawQuery(query)| {
+            let name = name.map(|Path(name)| name).unwrap_or_default();
+            let respond = move || {
+                let visit = Visit { overview: board.overview(), board, caller, name, query };
+                let (status, page) =
+                    render(&visit).map_or_else(|error| failed(error.into()), |page| (StatusCode::OK, page));
+                Ok((status, frame(&visit, &page)))
+            };
+            blocking(respond).await.map_err(Failure::from)
+        },
+    )
 }
 
 fn failed(Failure { status, error }: Failure) -> (StatusCode, Page) {
@@ -78,6 +92,10 @@ pub fn router() -> Router<Board> {
     let pages = Router::new()
         .route("/", page(fleet::render))
         .route("/teams/{name}", page(team::render))
+        .route("/tasks", page(tasks::board))
+        .route("/tasks/{id}", page(tasks::task))
+        .route("/squads", page(squads::list))
+        .route("/squads/{name}", page(squads::squad))
         .route("/approvals", page(approvals::render))
         .route("/spending", page(spending::render))
         .route("/conflicts", page(conflicts::render))

@@ -16,7 +16,7 @@ use crate::web::openapi::PREFIX;
 pub use crate::formats::value::{count, word};
 
 /// A registry entry that cannot be read may have any name.
-fn segment(name: &str) -> String {
+pub fn segment(name: &str) -> String {
     serde_urlencoded::to_string([(name, "")]).unwrap_or_default().trim_end_matches('=').replace('+', "%20")
 }
 

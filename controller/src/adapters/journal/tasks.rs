@@ -1,0 +1,130 @@
+//! Tasks, what they depend on, and their timelines.
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde_json::json;
+
+use super::teams::json_column;
+use super::{Tables, time};
+use crate::error::{Error, Result};
+use crate::formats::value::word;
+use crate::rules::tasks::{Party, Task, TaskStatus, TimelineEntry};
+
+impl Tables<'_> {
+    fn numbers(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<Vec<i64>> {
+        self.query(sql, parameters, |row| row.get(0))
+    }
+
+    pub fn next_task_id(&self) -> Result<i64> {
+        Ok(self.numbers("SELECT coalesce(max(id), 0) + 1 FROM tasks", [])?.pop().unwrap_or(1))
+    }
+
+    pub fn save_task(&self, task: &Task) -> Result<()> {
+        self.execute(
+            "INSERT OR REPLACE INTO tasks (id, status, assignee, record) VALUES (?, ?, ?, ?)",
+            params![task.id, word(task.status), task.assignee().map(Party::id), json!(task).to_string()],
+        )
+    }
+
+    pub fn task(&self, id: i64) -> Result<Task> {
+        let found = self.query("SELECT record FROM tasks WHERE id = ?", [id], |row| json_column(row, 0))?.pop();
+        found.ok_or_else(|| {
+            Error::not_found(format!("there is no task {id}")).with_hint("`metasquad task list` lists them")
+        })
+    }
+
+    /// The newest first.
+    pub fn tasks(&self, status: TaskStatus, assignee: Option<&Party>, limit: usize) -> Result<Vec<Task>> {
+        let sql =
+            "SELECT record FROM tasks WHERE status = ?1 AND (?2 IS NULL OR assignee = ?2) ORDER BY id DESC LIMIT ?3";
+        let limit = i64::try_from(limit).unwrap_or(-1);
+        self.query(sql, params![word(status), assignee.map(Party::id), limit], |row| json_column(row, 0))
+    }
+
+    pub fn tasks_of(&self, assignee: &Party) -> Result<Vec<Task>> {
+        self.query("SELECT record FROM tasks WHERE assignee = ?", [assignee.id()], |row| json_column(row, 0))
+    }
+
+    pub fn count_tasks(&self, status: TaskStatus, assignee: Option<&Party>) -> Result<usize> {
+        let counted = match assignee {
+            Some(party) => {
+                self.numbers("SELECT count(*) FROM tasks WHERE assignee = ? AND status = ?", [party.id(), word(status)])
+            }
+            None => self.numbers("SELECT count(*) FROM tasks WHERE status = ?", [word(status)]),
+        };
+        Ok(counted?.pop().unwrap_or(0) as usize)
+    }
+
+    pub fn set_dependency(&self, task: i64, needs: i64, in_force: bool) -> Result<()> {
+        let sql = match in_force {
+            true => "INSERT OR IGNORE INTO dependencies (task, needs) VALUES (?, ?)",
+            false => "DELETE FROM dependencies WHERE task = ? AND needs = ?",
+        };
+        self.execute(sql, [task, needs])
+    }
+
+    pub fn dependencies(&self, task: i64) -> Result<Vec<i64>> {
+        self.numbers("SELECT needs FROM dependencies WHERE task = ?", [task])
+    }
+
+    pub fn dependents(&self, task: i64) -> Result<Vec<i64>> {
+        self.numbers("SELECT task FROM dependencies WHERE needs = ?", [task])
+    }
+
+    /// Up to `limit` of its dependencies that have not ended.
+    pub fn open_dependencies(&self, task: i64, limit: u32) -> Result<Vec<i64>> {
+        let sql = "SELECT needs FROM dependencies CROSS JOIN tasks ON id = needs \
+            WHERE task = ? AND status NOT IN ('done', 'cancelled') ORDER BY needs DESC LIMIT ?";
+        self.numbers(sql, params![task, limit])
+    }
+
+    /// Whether `task` is `other`, or waits for it through any number of steps.
+    pub fn leads_to(&self, task: i64, other: i64) -> Result<bool> {
+        let sql = "WITH RECURSIVE reach (id) AS (SELECT ?1 UNION SELECT needs FROM dependencies JOIN reach ON task = id) \
+            SELECT id FROM reach WHERE id = ?2 LIMIT 1";
+        Ok(!self.numbers(sql, [task, other])?.is_empty())
+    }
+
+    pub fn add_entry(
+        &self,
+        task: i64,
+        kind: &str,
+        (by, run): (Option<&Party>, Option<i64>),
+        text: &str,
+    ) -> Result<i64> {
+        self.execute(
+            "INSERT INTO timeline (task, at, kind, author, run, text) VALUES (?, ?, ?, ?, ?, ?)",
+            params![task, Timestamp::now().as_millisecond(), kind, by.map(Party::id), run, text],
+        )?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    /// Oldest first.
+    pub fn timeline(&self, task: i64) -> Result<Vec<TimelineEntry>> {
+        self.entries_where("task = ?", task)
+    }
+
+    /// Of any task, oldest first.
+    pub fn entries_after(&self, id: i64) -> Result<Vec<TimelineEntry>> {
+        self.entries_where("id > ?", id)
+    }
+
+    pub fn last_entry(&self) -> Result<i64> {
+        Ok(self.numbers("SELECT coalesce(max(id), 0) FROM timeline", [])?.pop().unwrap_or(0))
+    }
+
+    fn entries_where(&self, condition: &str, value: i64) -> Result<Vec<TimelineEntry>> {
+        let sql = format!("SELECT id, task, at, kind, author, run, text FROM timeline WHERE {condition} ORDER BY id");
+        self.query(&sql, [value], |row| {
+            Ok(TimelineEntry {
+                id: row.get(0)?,
+                task: row.get(1)?,
+                at: time(row.get(2)?),
+                kind: row.get(3)?,
+                by: row.get::<_, Option<String>>(4)?.and_then(|id| id.try_into().ok()),
+                run: row.get(5)?,
+                text: row.get(6)?,
+            })
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! `people`.
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::here;
+use crate::cli::output::Output;
+use crate::cli::text::word;
+use crate::error::Result;
+use crate::rules::tasks::Rank;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the people and their roles
+    List,
+    /// Add a person and print their token; again, to replace the token or the role
+    Add {
+        /// Their name
+        name: String,
+        /// owner, admin or member [default: member]
+        #[arg(long)]
+        role: Option<Rank>,
+    },
+    /// End a person's token, and take them out of every squad
+    Remove {
+        /// Their name
+        name: String,
+    },
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let by = &federation.local_caller()?;
+        match self {
+            Self::List => {
+                let people = federation.people()?;
+                let lines: String =
+                    people.iter().map(|person| format!("{} ({})\n", person.name, word(person.role))).collect();
+                output.result(&json!({"people": people}), || format!("owner (whoever runs this command line)\n{lines}"))
+            }
+            Self::Add { name, role } => {
+                let (person, token) = federation.add_person(by, &name, role)?;
+                output.result(&json!({"name": person.name, "role": person.role, "token": token}), || {
+                    format!(
+                        "{} has the role {}. Their token is shown only now:\n{token}",
+                        person.name,
+                        word(person.role)
+                    )
+                })
+            }
+            Self::Remove { name } => federation
+                .remove_person(by, &name)
+                .and_then(|person| output.result(&person, || format!("Removed {}.", person.name))),
+        }
+    }
+}

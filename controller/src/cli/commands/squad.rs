@@ -1,0 +1,133 @@
+//! `squad`.
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::here;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, table};
+use crate::cli::text::count;
+use crate::error::Result;
+use crate::formats::value::shorten;
+use crate::ops::SquadChange;
+use crate::rules::tasks::{Squad, SquadMember};
+
+#[derive(Args)]
+pub struct Fields {
+    /// The squad
+    squad: String,
+    /// An agent, as NAME or TEAM/NAME; or a team, for its lead
+    #[arg(long, value_name = "AGENT")]
+    leader: Option<String>,
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// What its leader is told in every run
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    instructions: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Membership {
+    /// The squad
+    squad: String,
+    /// An agent, a team or a person
+    member: String,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create a squad
+    #[command(mut_arg("leader", |leader| leader.required(true)))]
+    Create(Fields),
+    /// List the squads, and the teams, which are squads too
+    List,
+    /// Show a squad's or a team's members
+    Show {
+        /// The squad or team
+        squad: String,
+    },
+    /// Change a squad
+    Edit {
+        #[command(flatten)]
+        fields: Fields,
+        /// Its new name
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Add a member, or change what it is there for
+    AddMember {
+        #[command(flatten)]
+        who: Membership,
+        /// Such as 'owns the migrations'
+        #[arg(long, value_name = "TEXT")]
+        role: Option<String>,
+    },
+    /// Take a member out
+    RemoveMember(Membership),
+    /// Archive a squad for good; its tasks pass to its leader
+    Archive {
+        /// The squad
+        squad: String,
+    },
+}
+
+fn show(squad: &Squad) -> String {
+    let member = |SquadMember { id, role }: &SquadMember| {
+        format!("  {id} ({}) {role}", if *id == squad.leader { "leader" } else { id.kind() }).trim_end().to_owned()
+    };
+    let parts = [squad.name.clone(), squad.description.clone()].into_iter().chain(squad.members.iter().map(member));
+    let instructions = (!squad.instructions.is_empty()).then(|| format!("Instructions: {}", squad.instructions));
+    Vec::from_iter(parts.chain(instructions).filter(|part| !part.is_empty())).join("\n")
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let by = &federation.local_caller()?;
+        let squad = match self {
+            Self::List => {
+                let squads = federation.squads()?;
+                return output.styled_result(&json!({"squads": squads}), || {
+                    let mut table = table(&["Name", "Kind", "Leader", "Members", "Description"]);
+                    for Squad { id, leader, members, description, .. } in &squads {
+                        table.add_row(
+                            [
+                                id.to_string(),
+                                id.kind().into(),
+                                leader.to_string(),
+                                members.len().to_string(),
+                                shorten(description, 80),
+                            ]
+                            .map(cell),
+                        );
+                    }
+                    if squads.is_empty() {
+                        "There are no squads. Each team that you onboard is one.".into()
+                    } else {
+                        table.trim_fmt()
+                    }
+                });
+            }
+            Self::Archive { squad } => {
+                let done = federation.archive_squad(by, &squad)?;
+                let tasks = count(done.tasks.len(), "task");
+                return output.result(&done, || {
+                    format!("Archived {}. {tasks} passed to {}.", done.squad.name, done.squad.leader)
+                });
+            }
+            Self::Show { squad } => federation.squad(&squad),
+            Self::Create(Fields { squad, leader, description, instructions }) => {
+                federation.create_squad(by, &SquadChange { name: Some(squad), leader, description, instructions })
+            }
+            Self::Edit { fields: Fields { squad, leader, description, instructions }, name } => {
+                federation.edit_squad(by, &squad, &SquadChange { name, leader, description, instructions })
+            }
+            Self::AddMember { who, role } => {
+                federation.add_squad_member(by, &who.squad, &who.member, &role.unwrap_or_default())
+            }
+            Self::RemoveMember(who) => federation.remove_squad_member(by, &who.squad, &who.member),
+        }?;
+        output.result(&squad, || show(&squad))
+    }
+}

@@ -1,0 +1,241 @@
+//! `task`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::here;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, table};
+use crate::cli::text::{count, local_time, word};
+use crate::error::Result;
+use crate::formats::value::shorten;
+use crate::ops::{Federation, NewTask, TaskFilter, TaskView, Trigger};
+use crate::rules::tasks::{Evaluation, Priority, TaskStatus, TimelineEntry};
+
+fn number(text: &str) -> Result<i64, String> {
+    text.trim_start_matches('#').parse().map_err(|_| "write a task's number".into())
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The task's number
+    #[arg(value_parser = number)]
+    id: i64,
+}
+
+#[derive(Args)]
+pub struct Add {
+    /// What is to be done, in one line
+    title: String,
+    /// More about it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    description: Option<String>,
+    /// A squad, a team, a person, a role, an agent, or TEAM/AGENT or TEAM/ROLE
+    #[arg(long, value_name = "WHO")]
+    assign: Option<String>,
+    /// The role that it takes; with no assignee, any agent of that role gets it
+    #[arg(long)]
+    role: Option<String>,
+    /// low, normal, high or critical [default: normal]
+    #[arg(long)]
+    priority: Option<Priority>,
+    /// The tasks that must end first
+    #[arg(long, alias = "depends-on", value_name = "IDS", value_delimiter = ',', value_parser = number)]
+    after: Vec<i64>,
+    /// Wake nobody until it is moved to todo
+    #[arg(long)]
+    backlog: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add a task
+    Add(Add),
+    /// Add the tasks of a JSON or CSV file: all of them, or none
+    Import {
+        /// With the columns or keys title, description, assignee, role, priority, status, id and depends_on
+        file: PathBuf,
+        /// Put them in the backlog
+        #[arg(long)]
+        backlog: bool,
+    },
+    /// List tasks
+    List {
+        /// Only those of this status
+        #[arg(long)]
+        status: Option<TaskStatus>,
+        /// Only theirs
+        #[arg(long, value_name = "WHO")]
+        assignee: Option<String>,
+        /// Only the newest N of each status [default: 50, or all as JSON]
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Show a task, who is queued for it, and its timeline
+    Show(Which),
+    /// Give a task to someone
+    Assign {
+        #[command(flatten)]
+        task: Which,
+        /// A squad, a team, a person, a role, an agent, or TEAM/AGENT or TEAM/ROLE
+        #[arg(required_unless_present = "nobody")]
+        who: Option<String>,
+        /// Take it away from whoever has it
+        #[arg(long, conflicts_with = "who")]
+        nobody: bool,
+    },
+    /// Comment; @name wakes an agent or a squad, and a first word of /note wakes nobody
+    Comment {
+        #[command(flatten)]
+        task: Which,
+        /// Markdown
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Change a task's status
+    Move {
+        #[command(flatten)]
+        task: Which,
+        /// backlog, todo, in_progress, in_review, blocked, done or cancelled
+        status: TaskStatus,
+    },
+    /// Make a task wait for another
+    Depend {
+        #[command(flatten)]
+        task: Which,
+        /// The task that must end first
+        #[arg(value_parser = number)]
+        other: i64,
+        /// Let it wait no longer
+        #[arg(long)]
+        clear: bool,
+    },
+    /// Accept the work on a task, which makes it done
+    Approve {
+        #[command(flatten)]
+        task: Which,
+        /// Why
+        reason: Option<String>,
+    },
+    /// Lock the author out of its files, and have a teammate revise them
+    Reject {
+        #[command(flatten)]
+        task: Which,
+        /// What is wrong
+        reason: String,
+        /// The files at fault [default: all that the author changed]
+        #[arg(long, value_name = "PATHS", value_delimiter = ',')]
+        files: Vec<String>,
+    },
+    /// Record a leader's evaluation; run by a leader in its turn
+    Evaluate {
+        #[command(flatten)]
+        task: Which,
+        /// action, no_action or failed
+        outcome: Evaluation,
+        /// Why
+        reason: String,
+    },
+}
+
+/// Who did what, with the text as it was written.
+pub fn happening(TimelineEntry { kind, by, text, .. }: &TimelineEntry) -> String {
+    let by = by.as_ref().map(|party| format!(" by {party}")).unwrap_or_default();
+    format!("{kind}{by}{}{text}", if text.is_empty() { "" } else { ": " })
+}
+
+fn headline(TaskView { task, .. }: &TaskView) -> String {
+    let whose = task
+        .assignee()
+        .map(|party| format!("the {} {party}", party.kind()))
+        .or(task.role.as_ref().map(|role| format!("any {role}")));
+    format!("Task {} is {}, for {}.\n", task.id, word(task.status), whose.as_deref().unwrap_or("nobody"))
+}
+
+fn show(view: &TaskView) -> String {
+    let turns = [("Running", &view.running), ("Queued", &view.queued), ("Deferred", &view.deferred)];
+    let turns = turns
+        .into_iter()
+        .flat_map(|(title, turns)| turns.iter().map(move |turn| format!("{title}: {}\n", turn.agent_id)));
+    let facts = [
+        Some(format!("Priority: {}\n", word(view.task.priority))),
+        view.task.role.as_ref().map(|role| format!("Role: {role}\n")),
+        (!view.depends_on.is_empty()).then(|| format!("Depends on: {:?}\n", view.depends_on)),
+        view.hold.as_ref().map(|hold| format!("Nobody is woken while {hold}.\n")),
+    ];
+    let line =
+        |entry: &TimelineEntry| format!("{}  {}\n", local_time(entry.at), happening(entry).replace('\n', "\n    "));
+    format!(
+        "{}\n\n{}{}\n{}",
+        crate::rules::tasks::briefing::request(&view.task).trim_end(),
+        headline(view),
+        facts.into_iter().flatten().chain(turns).collect::<String>(),
+        view.timeline.iter().map(line).collect::<String>()
+    )
+}
+
+fn list(federation: &Federation, filter: &TaskFilter, output: &Output) -> Result<()> {
+    let columns = federation.tasks(filter)?;
+    let (tasks, total): (Vec<_>, usize) =
+        (columns.iter().flat_map(|column| &column.tasks).collect(), columns.iter().map(|column| column.total).sum());
+    output.styled_result(&json!({"tasks": tasks, "total": total}), || {
+        let mut table = table(&["Task", "Status", "Priority", "Assignee", "Title"]);
+        for task in &tasks {
+            let whose = task.assignee().map(ToString::to_string).or(task.role.clone()).unwrap_or_default();
+            table.add_row(
+                [task.id.to_string(), word(task.status), word(task.priority), whose, shorten(&task.title, 100)]
+                    .map(cell),
+            );
+        }
+        match total - tasks.len() {
+            _ if total == 0 => "There are no such tasks. `metasquad task add TITLE` adds one.".into(),
+            0 => table.trim_fmt(),
+            more => format!("{}\nAnd {more} more; --limit shows them.", table.trim_fmt()),
+        }
+    })
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<()> {
+        let federation = here()?;
+        let by = &federation.local_caller()?;
+        let view = match self {
+            Self::Show(Which { id }) => {
+                return federation.task(id).and_then(|view| output.result(&view, || show(&view)));
+            }
+            Self::List { status, assignee, limit } => {
+                return list(
+                    &federation,
+                    &TaskFilter { status, assignee, limit: limit.or((!output.json).then_some(50)) },
+                    output,
+                );
+            }
+            Self::Import { file, backlog } => {
+                let ids = federation.import_tasks(by, &file, backlog)?;
+                let range =
+                    ids.first().zip(ids.last()).map(|(first, last)| format!(", {first} to {last}")).unwrap_or_default();
+                return output.result(&json!({"ids": ids}), || format!("Added {}{range}.", count(ids.len(), "task")));
+            }
+            Self::Add(Add { title, description, assign: assignee, role, priority, after: depends_on, backlog }) => {
+                let (description, status) = (description.unwrap_or_default(), backlog.then_some(TaskStatus::Backlog));
+                federation.add_task(by, &NewTask { title, description, assignee, role, priority, status, depends_on })
+            }
+            Self::Assign { task, who, .. } => federation.assign_task(by, task.id, who.as_deref()),
+            Self::Comment { task, text } => federation.comment_on_task(by, task.id, &text),
+            Self::Move { task, status } => federation.move_task(by, task.id, status),
+            Self::Depend { task, other, clear } => federation.set_dependency(by, task.id, other, !clear),
+            Self::Approve { task, reason } => federation.approve_task(by, task.id, &reason.unwrap_or_default()),
+            Self::Reject { task, reason, files } => federation.reject_task(by, task.id, &reason, &files),
+            Self::Evaluate { task, outcome, reason } => federation.evaluate_task(by, task.id, outcome, &reason),
+        }?;
+        let line = |Trigger { target, outcome, reason }: &Trigger| {
+            format!(
+                "  {target}: {outcome}{}\n",
+                reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
+            )
+        };
+        output.result(&view, || headline(&view) + &view.triggers.iter().map(line).collect::<String>())
+    }
+}

@@ -1,0 +1,77 @@
+//! `work`.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::Args;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::agent_flags::AgentFlags;
+use super::here;
+use crate::cli::Exit;
+use crate::cli::output::{Output, Stdout};
+use crate::cli::text::{count, one_line, word};
+use crate::error::{Context, Result};
+use crate::formats::value::shorten;
+use crate::ops::{Failure, LaunchOptions, WorkOptions, WorkSummary};
+use crate::rules::tasks::{Rank, TimelineEntry};
+
+const MOST_LISTED: usize = 20;
+
+#[derive(Args)]
+#[command(mut_arg("agent", |agent| agent.hide(true)), mut_arg("fresh", |fresh| fresh.hide(true)))]
+pub struct Work {
+    /// End once nothing runs and nothing can start [default: go on until Ctrl-C]
+    #[arg(long)]
+    until_idle: bool,
+    /// Start no more than this many runs, and end when they have
+    #[arg(long, value_name = "N")]
+    max_runs: Option<usize>,
+    /// In place of the setting maxConcurrentRuns
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    max_concurrent: Option<u16>,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+fn summarise(summary: &WorkSummary) -> String {
+    let statuses: String =
+        summary.statuses.iter().map(|(status, number)| format!(", {number} {}", word(status))).collect();
+    let mut text = format!(
+        "\n{}{statuses}. This process started {}.\n",
+        count(summary.tasks.len(), "task"),
+        count(summary.runs, "run")
+    );
+    for (noun, entries) in
+        [("decision", &summary.decisions), ("learning", &summary.learnings), ("escalation", &summary.escalations)]
+    {
+        text += &format!("{}\n", count(entries.len(), noun));
+        text.extend(
+            entries.iter().take(MOST_LISTED).map(|entry| format!("  #{} {}\n", entry.task, one_line(&entry.text))),
+        );
+    }
+    let unknown = (summary.runs_of_unknown_cost > 0)
+        .then(|| format!(", and {} of unknown cost", count(summary.runs_of_unknown_cost, "run")));
+    text + &format!("${:.4}{}", summary.cost_usd, unknown.unwrap_or_default())
+}
+
+impl Work {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        let (federation, stop) = (here()?, Arc::new(AtomicBool::new(false)));
+        federation.local_caller()?.require(Rank::Admin, "start runs")?;
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&stop)).doing("listen for signals")?;
+        }
+        let launch = LaunchOptions { max_concurrent: self.max_concurrent.map(usize::from), ..self.agent.options() };
+        let progress = |entry: &TimelineEntry| {
+            // A reader that has gone is no reason to stop working.
+            let line = one_line(&shorten(&super::task::happening(entry), 200));
+            drop((!output.json).then(|| Stdout::default().line(&format!("#{} {line}", entry.task))));
+        };
+        let trouble = |Failure { name, error }: &Failure| output.warning(&format!("{name}: {}", error.with_its_hint()));
+        let options = WorkOptions { until_idle: self.until_idle, max_runs: self.max_runs, launch };
+        let summary = federation.work(&options, &stop, &progress, &trouble)?;
+        output.result(&summary, || summarise(&summary))?;
+        Ok(Exit::done_if(summary.held.is_empty() && summary.escalations.is_empty()))
+    }
+}

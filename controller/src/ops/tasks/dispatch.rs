@@ -1,0 +1,270 @@
+//! Starting runs for the turns that are ready, and taking in those that have ended. Any number may do this at once.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::Caller;
+use super::directory::Casts;
+use super::turns::{TAKEN, TurnEnd};
+use crate::adapters::files;
+use crate::adapters::journal::{Actor, Run, RunState, Tables};
+use crate::adapters::lock::{Lock, RunLock};
+use crate::adapters::process::Family;
+use crate::error::{Error, Result};
+use crate::formats::event::AgentEvent;
+use crate::formats::registry::{Team, TeamStatus};
+use crate::ops::{Failure, Federation, LaunchOptions};
+use crate::rules::outcome::RunOutcome;
+use crate::rules::tasks::{Party, Turn, briefing};
+use crate::rules::tier::Tier;
+
+/// How long others leave a turn to the launcher that has picked it. Only the claim makes it that launcher's.
+const LEASE: Duration = Duration::from_secs(20);
+const AFTER_REFUSAL: Duration = Duration::from_secs(10);
+const LAST_OUTPUT: u64 = 256 << 10;
+const LAST_WORDS: usize = 2000;
+
+/// What makes a launch a turn on a task.
+#[derive(Clone, Debug)]
+pub(crate) struct Errand {
+    pub turn: Turn,
+    /// The end of its prompt.
+    pub closing: String,
+}
+
+pub(crate) struct Dispatcher {
+    /// The agent to use, in place of the configured one.
+    launch: LaunchOptions,
+    began: Timestamp,
+    /// Teams whose launch was refused, so that they are not tried again at once.
+    refused: HashMap<String, (Instant, Error)>,
+}
+
+/// What one pass over the queue came to.
+#[derive(Default)]
+pub(crate) struct Pass {
+    pub started: Vec<Run>,
+    /// Whether a turn runs, or waits for a workspace or a slot that is in use.
+    pub busy: bool,
+    /// Whether it met a lock, whose release rings no bell.
+    pub contended: bool,
+    /// When a turn that has been put off is due.
+    pub next: Option<Timestamp>,
+    /// Why turns that are ready cannot start.
+    pub held: Vec<Failure>,
+}
+
+impl Dispatcher {
+    pub fn new(launch: LaunchOptions) -> Self {
+        Self { launch, began: Timestamp::now(), refused: HashMap::new() }
+    }
+
+    /// Starts up to `most` runs.
+    pub fn pass(&mut self, federation: &Federation, most: usize) -> Result<Pass> {
+        let (mut pass, journal) = (Pass::default(), &federation.journal);
+        for run in journal.read(|tables| tables.running_turns())?.into_iter().filter_map(|turn| turn.run) {
+            federation
+                .watch_turn(run)
+                .unwrap_or_else(|error| pass.held.push(Failure::new(format!("run {run}"), error)));
+        }
+        let ready = || journal.read(|tables| tables.ready_targets(Timestamp::now()));
+        let (mut targets, mut served) = (ready()?, HashSet::new());
+        let (roster, casts, unserved) = (federation.roster()?, federation.casts()?, targets.clone());
+        let cap = self.launch.max_concurrent.unwrap_or(federation.config.max_concurrent_runs);
+        let mut room = cap.saturating_sub(journal.read(|tables| tables.running_teams())?.len());
+        for team in roster.live() {
+            let wanted: Vec<_> =
+                targets.iter().filter(|target| casts.taker(team.name.as_str(), target).is_some()).collect();
+            served.extend(wanted.iter().copied().cloned());
+            if wanted.is_empty() || pass.started.len() >= most {
+                continue;
+            }
+            match self.start(federation, team, (&casts, &wanted), room > 0, &mut pass) {
+                Ok(Some(run)) => {
+                    pass.started.push(run);
+                    (targets, room) = (ready()?, room - 1);
+                }
+                Ok(None) => {}
+                Err(error) => pass.held.push(Failure::new(&team.name, error)),
+            }
+        }
+        for target in unserved.iter().filter(|target| !served.contains(target) && targets.contains(target)) {
+            let nobody = Error::not_found(format!("no live team has this {}", target.kind()))
+                .with_hint("cast one, or assign its tasks to another");
+            pass.held.push(Failure::new(target, target.team().and_then(|team| casts.of(team).err()).unwrap_or(nobody)));
+        }
+        // In one view, so that a run which ends meanwhile shows either as running or in what it has queued.
+        let now = Timestamp::now();
+        let (running, later, next) = journal
+            .read(|tables| Ok((tables.running_turns()?, tables.ready_targets(now)?, tables.next_deferred(now)?)))?;
+        pass.contended |= later.iter().any(|target| !unserved.contains(target));
+        Ok(Pass { busy: pass.busy || pass.contended || !running.is_empty() || !pass.started.is_empty(), next, ..pass })
+    }
+
+    /// Why the team should start nothing, with `last` as its latest run.
+    fn obstacle(&self, federation: &Federation, team: &Team, last: Option<&Run>) -> Result<()> {
+        if team.status == TeamStatus::Paused {
+            return Err(Error::refused("it is paused"));
+        }
+        if let Some((_, error)) = self.refused.get(team.name.as_str()).filter(|(at, _)| at.elapsed() < AFTER_REFUSAL) {
+            return Err(error.clone());
+        }
+        let (now, runner) = (Timestamp::now(), federation.runner_of(team, &self.launch)?);
+        let own = Run { runner, id: last.map_or(0, |run| run.id), ..Run::default() };
+        if let Some(lifts) = federation.limit_lifts(&own)?.filter(|lifts| *lifts > now) {
+            return Err(Error::refused(format!("its agent is at a usage limit until {lifts:.0}")));
+        }
+        let since = self.began.max(now - federation.config.supervisor.unknown_limit());
+        match last.filter(|run| run.outcome == Some(RunOutcome::Authentication) && run.ended_at > Some(since)) {
+            Some(run) => Err(Error::refused(format!("its agent, {}, is not signed in", run.runner))),
+            None => Ok(()),
+        }
+    }
+
+    fn start(
+        &mut self,
+        federation: &Federation,
+        team: &Team,
+        (casts, wanted): (&Casts<'_>, &[&Party]),
+        has_room: bool,
+        pass: &mut Pass,
+    ) -> Result<Option<Run>> {
+        let last = federation.latest_run(team)?;
+        if last.as_ref().is_some_and(|run| run.state.is_live()) {
+            pass.busy = true;
+            return Ok(None);
+        }
+        self.obstacle(federation, team, last.as_ref())?;
+        if !has_room {
+            pass.busy = true;
+            return Ok(None);
+        }
+        let lock = Lock::attempt(&federation.layout.team_lock(&team.name))?;
+        let is_free = lock.is_some() && RunLock::holder(&federation.layout.run_lock(team.name.as_str()))?.is_none();
+        let is_as_seen = is_free && federation.latest_run(team)?.map(|run| run.id) == last.map(|run| run.id);
+        let picked = is_as_seen.then(|| federation.pick(wanted)).transpose()?.flatten();
+        let Some((prompt, errand)) = picked else {
+            pass.contended = true;
+            return Ok(None);
+        };
+        let (id, agent) = (errand.turn.id, casts.taker(team.name.as_str(), &errand.turn.target));
+        let tier = self.launch.tier.or(errand.turn.leads.as_ref().map(|_| Tier::Lightweight));
+        let agent = agent.map(|agent| agent.name().to_owned());
+        let options = LaunchOptions {
+            prompt: Some(prompt),
+            agent,
+            tier,
+            fresh: true,
+            errand: Some(errand),
+            ..self.launch.clone()
+        };
+        let launched = federation
+            .live_team(team.name.as_str())
+            .and_then(|team| federation.launch_locked(&team, &options, Actor::Controller));
+        launched.map(|launched| launched.run).or_else(|error| {
+            federation.journal.write(|tables| tables.defer_turn(id, None))?;
+            if error.to_string().contains(TAKEN) {
+                pass.contended = true;
+                return Ok(None);
+            }
+            self.refused.insert(team.name.to_string(), (Instant::now(), error.clone()));
+            Err(error)
+        })
+    }
+}
+
+impl Federation {
+    /// Leases the next turn for any of `targets`, and returns the task's words with it.
+    fn pick(&self, targets: &[&Party]) -> Result<Option<(String, Errand)>> {
+        self.journal.write(|tables| {
+            let Some(turn) = tables.next_turn(targets, Timestamp::now())? else { return Ok(None) };
+            tables.defer_turn(turn.id, Some(Timestamp::now() + LEASE))?;
+            let squad = turn
+                .leads
+                .as_ref()
+                .map(|id| self.desk_on(tables, &Caller::owner(), |desk| desk.squad(id)))
+                .transpose()?
+                .flatten();
+            let task = tables.task(turn.task)?;
+            let closing = briefing::closing(&task, &turn, &tables.timeline(task.id)?, squad.as_ref());
+            Ok(Some((briefing::request(&task), Errand { turn, closing })))
+        })
+    }
+
+    /// Makes `turn` the run's own, in the transaction that journals the run.
+    pub(crate) fn claim_turn(&self, tables: &Tables<'_>, run: &Run, turn: &Turn) -> Result<()> {
+        self.change_on(tables, &Caller::of_run(run), |desk| desk.claim(turn))
+    }
+
+    pub(crate) fn note_progress(&self, run: i64, change: impl FnOnce(&mut Turn)) -> Result<()> {
+        self.journal.write(|tables| {
+            let Some(mut turn) = tables.turn_of_run(run)? else { return Ok(()) };
+            change(&mut turn);
+            tables.save_turn(&mut turn)
+        })
+    }
+
+    /// Stops the run if it hangs, and ends its turn if it has ended. It is safe to repeat.
+    pub(crate) fn watch_turn(&self, id: i64) -> Result<()> {
+        let Some((run, turn)) = self.journal.read(|tables| Ok(tables.run(id)?.zip(tables.turn_of_run(id)?)))? else {
+            return Ok(());
+        };
+        let team = self.team(&run.team)?;
+        let run = self.settle(&team, run)?;
+        if run.state.is_live() {
+            return self.stop_if_hung(&team, &run);
+        }
+        if run.state == RunState::Lost {
+            Family::marked(&run.marker).end(self.config.stop_grace())?;
+        }
+        let end = match run.outcome {
+            _ if !run.violations.is_empty() => TurnEnd::Forbidden(run.violations.clone()),
+            _ if turn.progress.hung => TurnEnd::Crashed(format!("run {id} showed no activity, and was stopped")),
+            Some(RunOutcome::Done | RunOutcome::Unfinished) => TurnEnd::Finished(self.last_words(&run)?),
+            Some(RunOutcome::UsageLimit | RunOutcome::Budget | RunOutcome::Authentication) => {
+                TurnEnd::Interrupted(run.to_string())
+            }
+            Some(RunOutcome::Stopped) => {
+                // Whoever stopped it holds this lock until it has also paused or retired the team.
+                let Some(_lock) = Lock::attempt(&self.layout.team_lock(&team.name))? else { return Ok(()) };
+                if self.team(&run.team)?.status == TeamStatus::Active {
+                    TurnEnd::Stopped
+                } else {
+                    TurnEnd::Interrupted(run.to_string())
+                }
+            }
+            _ => TurnEnd::Crashed(run.to_string()),
+        };
+        self.at_desk(&Caller::of_run(&run), |desk| desk.conclude(&end))
+    }
+
+    fn stop_if_hung(&self, team: &Team, run: &Run) -> Result<()> {
+        let idle = Duration::from_secs_f64(self.config.tasks.idle_minutes * 60.0);
+        let active = run.started_at.max(files::modified(&self.layout.run(run.id).activity()));
+        if active.is_some_and(|time| time + idle < Timestamp::now())
+            && let Some(_lock) = Lock::attempt(&self.layout.team_lock(&team.name))?
+            && self.live_run(team)?.is_some_and(|live| live.id == run.id)
+        {
+            self.note_progress(run.id, |turn| turn.progress.hung = true)?;
+            self.stop_locked(team)?;
+        }
+        Ok(())
+    }
+
+    /// What its agent said after its last tool call.
+    fn last_words(&self, run: &Run) -> Result<String> {
+        let (streams, mut words) = (self.streams(), String::new());
+        streams.attach(run)?;
+        let mut events = streams.subscribe_to_last(LAST_OUTPUT);
+        while let Some(heard) = events.try_next()? {
+            match heard.event {
+                AgentEvent::MessageDelta { text } | AgentEvent::Output { text } => words += &text,
+                AgentEvent::ToolCall { .. } => words.clear(),
+                _ => {}
+            }
+        }
+        Ok(words[words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS))..].replace('\0', " "))
+    }
+}

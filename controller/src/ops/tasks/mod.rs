@@ -1,0 +1,197 @@
+//! Tasks and squads.
+//!
+//! Each operation is one transaction at the `Desk`, which also queues the turns that follow from it. The `Dispatcher`
+//! starts a run for a turn, and that run claims the turn in the transaction that journals it.
+
+mod comments;
+mod desk;
+mod directory;
+mod dispatch;
+mod people;
+mod review;
+mod squads;
+#[cfg(test)]
+mod tests;
+mod turns;
+mod views;
+mod work;
+
+use std::path::Path;
+
+use self::desk::Desk;
+pub use self::desk::{NewTask, Trigger};
+use self::directory::Casts;
+pub(crate) use self::dispatch::{Dispatcher, Errand};
+pub use self::people::Caller;
+pub(crate) use self::people::{TOKEN_VARIABLE, token_of};
+pub use self::squads::{ArchivedSquad, SquadChange};
+pub use self::views::{TaskColumn, TaskFilter, TaskView, TurnView};
+pub use self::work::{WorkOptions, WorkSummary};
+use super::{Federation, current_run};
+use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::journal::Tables;
+use crate::error::{Error, Result};
+use crate::formats::task_list::{self, Row};
+use crate::rules::tasks::{Evaluation, Squad, Task, TaskStatus};
+
+/// Rises with each change, so that pages know when to look again.
+pub(super) const REVISION: &str = "desk";
+
+fn from_row(row: &Row, depends_on: Vec<i64>) -> Result<NewTask> {
+    let description = row.text(&["description", "body", "details"]).unwrap_or_default();
+    Ok(NewTask {
+        title: row.text(&["title", "name", "summary", "task"]).unwrap_or_default(),
+        description,
+        assignee: row.text(&["assigneeid", "assignee", "assign", "assignedto"]),
+        role: row.text(&["role", "requiredrole"]),
+        priority: row.text(&["priority"]).map(|word| word.parse()).transpose()?,
+        status: row.text(&["status"]).map(|word| word.parse()).transpose()?,
+        depends_on,
+    })
+}
+
+impl Federation {
+    fn casts(&self) -> Result<Casts<'_>> {
+        Ok(Casts::new(self.roster()?.live().map(|team| team.name.to_string()), |team| self.members(team)))
+    }
+
+    fn desk_on<T>(&self, tables: &Tables<'_>, caller: &Caller, work: impl FnOnce(&Desk<'_>) -> Result<T>) -> Result<T> {
+        work(&Desk { tables, casts: &self.casts()?, settings: &self.config.tasks, caller })
+    }
+
+    fn change_on<T>(
+        &self,
+        tables: &Tables<'_>,
+        caller: &Caller,
+        work: impl FnOnce(&Desk<'_>) -> Result<T>,
+    ) -> Result<T> {
+        // So that what is said before any supervisor has run is still sent.
+        self.begin_notifying(tables)?;
+        tables.set_mark(REVISION, tables.mark(REVISION)?.unwrap_or(0) + 1)?;
+        self.desk_on(tables, caller, work)
+    }
+
+    fn at_desk<T>(&self, caller: &Caller, work: impl FnOnce(&Desk<'_>) -> Result<T>) -> Result<T> {
+        self.journal.write(|tables| self.change_on(tables, caller, work))
+    }
+
+    fn change_task(
+        &self,
+        by: &Caller,
+        id: i64,
+        work: impl FnOnce(&Desk<'_>, &mut Task) -> Result<Vec<Trigger>>,
+    ) -> Result<TaskView> {
+        self.at_desk(by, |desk| desk.change(id, |task| work(desk, task)).and_then(|triggers| desk.view(id, triggers)))
+    }
+
+    /// Adds a task, and queues its assignee unless it is in the backlog. One that an agent adds follows up its own.
+    pub fn add_task(&self, by: &Caller, new: &NewTask) -> Result<TaskView> {
+        self.at_desk(by, |desk| {
+            new.depends_on.iter().try_for_each(|other| desk.tables.task(*other).map(drop))?;
+            desk.insert(new).and_then(|(id, triggers)| desk.view(id, triggers))
+        })
+    }
+
+    /// Adds all the tasks of a JSON or CSV file, or none. Returns their numbers.
+    pub fn import_tasks(&self, by: &Caller, file: &Path, to_backlog: bool) -> Result<Vec<i64>> {
+        let bytes = files::read_required(file, 64 * MEGABYTE)?;
+        let import = |rows: Vec<Row>| {
+            self.at_desk(by, |desk| {
+                let needs = task_list::dependencies(&rows, desk.tables.next_task_id()?)?;
+                let add = |(row, needs): (&Row, _)| {
+                    let mut new = from_row(row, needs).map_err(|error| error.about(&row.place))?;
+                    new.status = new
+                        .status
+                        .filter(|status| !to_backlog || status.has_ended())
+                        .or(to_backlog.then_some(TaskStatus::Backlog));
+                    desk.insert(&new).map(|(id, _)| id).map_err(|error| error.about(&row.place))
+                };
+                let ids: Vec<_> = rows.iter().zip(needs).map(add).collect::<Result<_>>()?;
+                // One may wait for a later one, which was not there yet.
+                ids.iter().try_for_each(|id| desk.change(*id, |_| Ok(()))).map(|()| ids)
+            })
+        };
+        task_list::parse(&bytes).and_then(import).map_err(|error| error.about(file.display()))
+    }
+
+    /// Gives it to an agent, a role, a person, a squad or a team, or with None to nobody.
+    pub fn assign_task(&self, by: &Caller, id: i64, to: Option<&str>) -> Result<TaskView> {
+        self.change_task(by, id, |desk, task| desk.assign(task, to))
+    }
+
+    /// Adds a comment, and wakes whom it mentions, or else whoever should hear it.
+    pub fn comment_on_task(&self, by: &Caller, id: i64, text: &str) -> Result<TaskView> {
+        self.change_task(by, id, |desk, task| desk.comment(task, text))
+    }
+
+    /// Changes its status. A person's move to `todo` wakes its assignee.
+    pub fn move_task(&self, by: &Caller, id: i64, status: TaskStatus) -> Result<TaskView> {
+        self.change_task(by, id, |desk, task| desk.move_to(task, status))
+    }
+
+    /// Makes it wait for the task `other`, or no longer. A cycle is refused.
+    pub fn set_dependency(&self, by: &Caller, id: i64, other: i64, in_force: bool) -> Result<TaskView> {
+        self.change_task(by, id, |desk, task| desk.depend(task, other, in_force).map(|()| Vec::new()))
+    }
+
+    /// Records what a leader made of its turn.
+    pub fn evaluate_task(&self, by: &Caller, id: i64, outcome: Evaluation, reason: &str) -> Result<TaskView> {
+        self.change_task(by, id, |desk, task| desk.evaluate(task, outcome, reason).map(|()| Vec::new()))
+    }
+
+    /// Accepts the work, which makes the task done.
+    pub fn approve_task(&self, by: &Caller, id: i64, reason: &str) -> Result<TaskView> {
+        self.change_task(by, id, |desk, task| desk.approve(task, reason).map(|()| Vec::new()))
+    }
+
+    /// Locks the author out of `files`, or else of those that it changed, and hands the revision to a teammate.
+    pub fn reject_task(&self, by: &Caller, id: i64, reason: &str, files: &[String]) -> Result<TaskView> {
+        let author = self.journal.read(|tables| tables.task(id))?.author;
+        let team = author.as_ref().and_then(|author| author.team()).map(|name| self.team(name)).transpose()?;
+        let guard = self.guard(team.as_ref())?;
+        let files = files.iter().map(|path| guard.place(None, path)).collect::<Result<Vec<_>>>()?;
+        self.change_task(by, id, |desk, task| desk.reject(task, reason, &files))
+    }
+
+    /// The task that the caller was woken for.
+    pub fn task_at_hand(&self, by: &Caller) -> Result<i64> {
+        let turn = by.run.map(|run| self.journal.read(|tables| tables.turn_of_run(run))).transpose()?.flatten();
+        turn.map(|turn| turn.task).ok_or_else(|| Error::usage("this run is for no task, so name one"))
+    }
+
+    /// Puts a decision or a learning on the timeline of the task that this process works on, if any.
+    pub(super) fn note_on_own_task(&self, team: &str, kind: &str, text: &str) -> Result<()> {
+        let Some(run) = current_run(team) else { return Ok(()) };
+        self.journal.write(|tables| {
+            let Some(turn) = tables.turn_of_run(run)? else { return Ok(()) };
+            tables
+                .add_entry(turn.task, kind, (Some(&turn.target), turn.run), &crate::formats::value::shorten(text, 500))
+                .map(drop)
+        })
+    }
+
+    /// Creates a squad, with its leader as its first member.
+    pub fn create_squad(&self, by: &Caller, squad: &SquadChange) -> Result<Squad> {
+        self.at_desk(by, |desk| desk.save_squad(None, squad))
+    }
+
+    /// Sets the fields that `change` gives. A new leader takes over the turns that are queued.
+    pub fn edit_squad(&self, by: &Caller, name: &str, change: &SquadChange) -> Result<Squad> {
+        self.at_desk(by, |desk| desk.save_squad(Some(name), change))
+    }
+
+    /// Adds an agent, a team or a person, or changes what they are there for.
+    pub fn add_squad_member(&self, by: &Caller, name: &str, member: &str, role: &str) -> Result<Squad> {
+        self.at_desk(by, |desk| desk.add_member(name, member, role))
+    }
+
+    /// Takes out anyone but the leader.
+    pub fn remove_squad_member(&self, by: &Caller, name: &str, member: &str) -> Result<Squad> {
+        self.at_desk(by, |desk| desk.remove_member(name, member))
+    }
+
+    /// Takes a squad out of every list for good, and passes its tasks to its leader.
+    pub fn archive_squad(&self, by: &Caller, name: &str) -> Result<ArchivedSquad> {
+        self.at_desk(by, |desk| desk.archive_squad(name))
+    }
+}

@@ -1,0 +1,204 @@
+//! No order of events gives duplicate work, a lost trigger or an endless loop.
+
+use std::collections::{BTreeSet, HashSet};
+
+use jiff::Timestamp;
+use proptest::prelude::*;
+
+use super::turns::TurnEnd;
+use super::*;
+use crate::adapters::journal::Journal;
+use crate::rules::casting::Member;
+use crate::rules::tasks::{Party, Settings, Turn};
+
+const NAMES: [&str; 8] = ["Web", "Data", "a", "a/Lead", "a/Dev", "b/Lead", "b/Dev", "owner"];
+const TEAMS: [&str; 2] = ["a", "b"];
+const HOPS: u32 = 3;
+
+#[derive(Clone, Debug)]
+enum Deed {
+    Comment(Vec<usize>),
+    Assign(usize),
+    Move(TaskStatus),
+    Route(usize),
+    Reject,
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Person(i64, Deed),
+    /// By the agent that runs in this team, on its own task.
+    Agent(usize, Deed),
+    Start(usize),
+    End(usize, TurnEnd),
+    Archive(usize),
+    Lead(usize, usize),
+}
+
+fn deed() -> impl Strategy<Value = Deed> {
+    prop_oneof![
+        5 => prop::collection::vec(0..NAMES.len(), 0..3).prop_map(Deed::Comment),
+        2 => (0..NAMES.len()).prop_map(Deed::Assign),
+        2 => prop::sample::select(&TaskStatus::ALL[..]).prop_map(Deed::Move),
+        1 => (0..NAMES.len()).prop_map(Deed::Route),
+        1 => Just(Deed::Reject),
+    ]
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let ends =
+        vec![TurnEnd::Finished("ok".into()), TurnEnd::Crashed("no".into()), TurnEnd::Interrupted("later".into())];
+    prop_oneof![
+        4 => (1..3i64, deed()).prop_map(|(task, deed)| Step::Person(task, deed)),
+        6 => (0..2usize, deed()).prop_map(|(team, deed)| Step::Agent(team, deed)),
+        6 => (0..2usize).prop_map(Step::Start),
+        5 => (0..2usize, prop::sample::select(ends)).prop_map(|(team, end)| Step::End(team, end)),
+        1 => (0..2usize).prop_map(Step::Archive),
+        1 => (0..2usize, 3..7usize).prop_map(|(squad, leader)| Step::Lead(squad, leader)),
+    ]
+}
+
+struct World {
+    journal: Journal,
+    running: [Option<Caller>; 2],
+    runs: i64,
+    /// The comments that were said to have queued a turn, by task, which no finished turn has seen yet.
+    owed: BTreeSet<(i64, i64)>,
+}
+
+impl World {
+    fn at_desk<T>(&self, caller: &Caller, work: impl FnOnce(&Desk<'_>) -> Result<T>) -> Result<T> {
+        let cast = |_: &str| {
+            Ok(vec![Member::new("Lead", "lead"), Member::new("Dev", "developer"), Member::new("Rev", "reviewer")])
+        };
+        let casts = Casts::new(TEAMS.map(str::to_owned).into_iter(), cast);
+        let settings = Settings { max_hops: HOPS, max_follow_ups: 2, retry_seconds: 0.0, ..Settings::default() };
+        self.journal.write(|tables| work(&Desk { tables, casts: &casts, settings: &settings, caller }))
+    }
+
+    fn turns(&self) -> Vec<Turn> {
+        let of_all =
+            |tables: &Tables<'_>| (1..tables.next_task_id()?).map(|id| tables.turns_of(id)).collect::<Result<Vec<_>>>();
+        self.journal.read(of_all).unwrap().concat()
+    }
+
+    fn act(&mut self, by: &Caller, id: i64, deed: &Deed) {
+        let done = self.at_desk(by, |desk| {
+            let entry = desk.tables.last_entry()? + 1;
+            let triggers = match deed {
+                Deed::Route(to) => {
+                    desk.insert(&NewTask { assignee: Some(NAMES[*to].into()), ..NewTask::new("More") })?.1
+                }
+                _ => desk.change(id, |task| match deed {
+                    Deed::Comment(names) => desk.comment(
+                        task,
+                        &names.iter().fold("See".to_owned(), |text, name| format!("{text}, @{}", NAMES[*name])),
+                    ),
+                    Deed::Assign(to) => desk.assign(task, Some(NAMES[*to])),
+                    Deed::Move(status) => desk.move_to(task, *status),
+                    _ => desk.reject(task, "No", &[]),
+                })?,
+            };
+            Ok((entry, triggers))
+        });
+        // A refusal is an answer, and changes nothing.
+        let Ok((entry, mut triggers)) =
+            done.inspect_err(|error| assert_ne!(error.kind(), crate::ErrorKind::Failed, "{error}"))
+        else {
+            return;
+        };
+        triggers.retain(|trigger| ["queued", "coalesced", "deferred"].contains(&trigger.outcome));
+        assert!(triggers.iter().all(|trigger| trigger.target != by.who.to_string()), "{by:?} woke itself");
+        match deed {
+            Deed::Comment(_) if !triggers.is_empty() => drop(self.owed.insert((id, entry))),
+            Deed::Move(TaskStatus::Cancelled) => self.owed.retain(|(task, _)| *task != id),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, team: usize) -> bool {
+        let agents = ["Lead", "Dev", "Rev"].map(|name| Party::agent(TEAMS[team], name));
+        let next = self.journal.read(|tables| tables.next_turn(&Vec::from_iter(&agents), Timestamp::now())).unwrap();
+        let Some(turn) = next.filter(|_| self.running[team].is_none()) else { return false };
+        assert_ne!(self.journal.read(|tables| tables.task(turn.task)).unwrap().status, TaskStatus::Backlog);
+        self.runs += 1;
+        let caller = Caller { who: turn.target.clone(), rank: Default::default(), run: Some(self.runs) };
+        self.at_desk(&caller, |desk| desk.claim(&turn)).unwrap();
+        self.at_desk(&Caller { run: Some(-1), ..caller.clone() }, |desk| desk.claim(&turn)).unwrap_err();
+        self.running[team] = Some(caller);
+        true
+    }
+
+    fn own_turn(&self, team: usize) -> Option<(Caller, Turn)> {
+        let caller = self.running[team].clone()?;
+        Some((caller.clone(), self.at_desk(&caller, |desk| desk.own_turn()).unwrap().unwrap()))
+    }
+
+    fn apply(&mut self, step: &Step) {
+        let owner = &Caller::owner();
+        match step {
+            Step::Person(task, deed) => self.act(owner, *task, deed),
+            Step::Agent(team, deed) => {
+                self.own_turn(*team).into_iter().for_each(|(by, turn)| self.act(&by, turn.task, deed))
+            }
+            Step::Start(team) => drop(self.start(*team)),
+            Step::Archive(squad) => drop(self.at_desk(owner, |desk| desk.archive_squad(NAMES[*squad]))),
+            Step::Lead(squad, leader) => {
+                let change = SquadChange { leader: Some(NAMES[*leader].into()), ..SquadChange::default() };
+                drop(self.at_desk(owner, |desk| desk.save_squad(Some(NAMES[*squad]), &change)));
+            }
+            Step::End(team, end) => {
+                let Some((by, turn)) = self.own_turn(*team) else { return };
+                self.running[*team] = None;
+                let told = self.at_desk(&by, |desk| {
+                    let before = desk.tables.last_entry()?;
+                    desk.conclude(end).and_then(|()| desk.tables.entries_after(before))
+                });
+                if told.unwrap().iter().any(|entry| ["finished", "escalated"].contains(&entry.kind.as_str())) {
+                    self.owed.retain(|(_, entry)| !turn.triggers.contains(entry));
+                }
+            }
+        }
+        let (turns, mut seen) = (self.turns(), HashSet::new());
+        assert!(turns.iter().filter(|turn| turn.run.is_none()).all(|turn| seen.insert((turn.task, &turn.target))));
+        for (_, entry) in &self.owed {
+            assert!(turns.iter().any(|turn| turn.triggers.contains(entry)), "comment {entry} is lost at {step:?}");
+        }
+        for task in self.journal.read(|tables| tables.tasks(TaskStatus::Todo, None, usize::MAX)).unwrap() {
+            let exists = |squad: &Party| self.at_desk(owner, |desk| desk.squad(squad)).unwrap().is_some();
+            assert!(
+                task.assignee().is_none_or(|party| !party.is_squad() || exists(party)),
+                "{task:?} has an archived squad"
+            );
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(proptest::test_runner::Config { cases: 100, ..crate::seeded() })]
+    #[test]
+    fn no_order_of_events_duplicates_loses_or_loops(steps in prop::collection::vec(step(), 0..60), habits in prop::collection::vec(deed(), 1..5)) {
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal::at(folder.path().join("journal.db"), folder.path().join("bell"));
+        let mut world = World { journal, running: [None, None], runs: 0, owed: BTreeSet::new() };
+        for (squad, leader) in [("Web", "a/Lead"), ("Data", "b/Dev")] {
+            let change = SquadChange { name: Some(squad.into()), leader: Some(leader.into()), ..SquadChange::default() };
+            let new = NewTask { assignee: Some(squad.into()), ..NewTask::new("Work") };
+            world.at_desk(&Caller::owner(), |desk| desk.save_squad(None, &change).and_then(|_| desk.insert(&new))).unwrap();
+        }
+        steps.iter().for_each(|step| world.apply(step));
+
+        // With people gone, agents that never tire of their habits must still come to an end.
+        let first = world.runs;
+        while (0..2).filter(|team| world.start(*team) || world.running[*team].is_some()).count() > 0 {
+            for team in 0..2 {
+                habits.iter().for_each(|deed| world.apply(&Step::Agent(team, deed.clone())));
+                world.apply(&Step::End(team, TurnEnd::Finished("ok".into())));
+            }
+            prop_assert!(world.runs - first < 300, "it never ends");
+        }
+        for turn in world.turns() {
+            prop_assert_eq!(world.journal.read(|tables| tables.task(turn.task)).unwrap().status, TaskStatus::Backlog);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Reading tasks and squads.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Caller;
+use super::desk::{Desk, Trigger, given};
+use crate::error::Result;
+use crate::ops::Federation;
+use crate::rules::tasks::{Party, Squad, Task, TaskStatus, TimelineEntry, Turn};
+
+/// An agent's turn on a task.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TurnView {
+    /// The agent's name, or the role's.
+    pub agent: String,
+    /// The same in full.
+    pub agent_id: Party,
+    /// The squad that it leads in this turn.
+    pub leads: Option<Party>,
+    /// The timeline entries that it is to answer.
+    pub triggers: Vec<i64>,
+    /// Its run, once it has one.
+    pub run: Option<i64>,
+}
+
+/// A task, with all that is known of it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TaskView {
+    /// The task.
+    #[serde(flatten)]
+    pub task: Task,
+    /// The tasks that must end first.
+    pub depends_on: Vec<i64>,
+    /// Why no turn may start: the backlog, or a dependency.
+    pub hold: Option<String>,
+    /// The turns that wait for a free agent.
+    pub queued: Vec<TurnView>,
+    /// Those that wait for the hold to end.
+    pub deferred: Vec<TurnView>,
+    /// Those under way.
+    pub running: Vec<TurnView>,
+    /// Oldest first.
+    pub timeline: Vec<TimelineEntry>,
+    /// Whom the change that returned this has called on.
+    pub triggers: Vec<Trigger>,
+}
+
+/// Which tasks to list.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TaskFilter {
+    /// Only those of this status.
+    pub status: Option<TaskStatus>,
+    /// Only those of this agent, role, person, squad or team.
+    pub assignee: Option<String>,
+    /// Only the newest so many of each status.
+    pub limit: Option<usize>,
+}
+
+/// The tasks of one status.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TaskColumn {
+    /// The status.
+    pub status: TaskStatus,
+    /// How many there are, whatever the limit.
+    pub total: usize,
+    /// The most pressing first, and then the oldest.
+    pub tasks: Vec<Task>,
+}
+
+impl Desk<'_> {
+    pub fn view(&self, id: i64, triggers: Vec<Trigger>) -> Result<TaskView> {
+        let (task, turns) = (self.tables.task(id)?, self.tables.turns_of(id)?);
+        let view = |Turn { target, leads, triggers, run, .. }| TurnView {
+            agent: target.name().into(),
+            agent_id: target,
+            leads,
+            triggers,
+            run,
+        };
+        let (running, waiting) = turns.into_iter().map(view).partition(|turn| turn.run.is_some());
+        let hold = self.hold_on(&task)?;
+        let (queued, deferred) = if hold.is_some() { (Vec::new(), waiting) } else { (waiting, Vec::new()) };
+        Ok(TaskView {
+            task,
+            depends_on: self.tables.dependencies(id)?,
+            hold,
+            queued,
+            deferred,
+            running,
+            timeline: self.tables.timeline(id)?,
+            triggers,
+        })
+    }
+}
+
+impl Federation {
+    fn read_desk<T>(&self, work: impl FnOnce(&Desk<'_>) -> Result<T>) -> Result<T> {
+        self.journal.read(|tables| self.desk_on(tables, &Caller::owner(), work))
+    }
+
+    /// One task.
+    pub fn task(&self, id: i64) -> Result<TaskView> {
+        self.read_desk(|desk| desk.view(id, Vec::new()))
+    }
+
+    /// The tasks, by status.
+    pub fn tasks(&self, filter: &TaskFilter) -> Result<Vec<TaskColumn>> {
+        self.read_desk(|desk| {
+            let assignee = given(filter.assignee.as_deref()).map(|text| desk.resolve(text)).transpose()?;
+            let column = |status| {
+                let mut tasks = desk.tables.tasks(status, assignee.as_ref(), filter.limit.unwrap_or(usize::MAX))?;
+                tasks.sort_by_key(|task| (std::cmp::Reverse(task.priority), task.id));
+                Ok(TaskColumn { status, total: desk.tables.count_tasks(status, assignee.as_ref())?, tasks })
+            };
+            TaskStatus::ALL
+                .into_iter()
+                .filter(|status| filter.status.is_none_or(|wanted| wanted == *status))
+                .map(column)
+                .collect()
+        })
+    }
+
+    /// The squad or the team of this name.
+    pub fn squad(&self, name: &str) -> Result<Squad> {
+        self.read_desk(|desk| desk.named_squad(name))
+    }
+
+    /// The squads that are not archived, and then the live teams whose cast can be read.
+    pub fn squads(&self) -> Result<Vec<Squad>> {
+        self.read_desk(|desk| {
+            let teams = desk.casts.teams().filter_map(|team| desk.squad(&Party::Team(team.into())).ok()?);
+            Ok(desk.tables.squads()?.into_iter().chain(teams).collect())
+        })
+    }
+
+    /// All who can be assigned a task: squads, teams, people, roles and agents, in that order.
+    pub fn assignees(&self) -> Result<Vec<Party>> {
+        self.read_desk(|desk| {
+            let mut all: Vec<_> = desk.tables.squads()?.into_iter().map(|squad| squad.id).collect();
+            all.extend(desk.casts.teams().map(|team| Party::Team(team.into())));
+            all.extend(
+                [Caller::owner().who]
+                    .into_iter()
+                    .chain(desk.tables.people()?.into_iter().map(|person| Party::Person(person.name))),
+            );
+            let cast = desk.casts.teams().flat_map(|team| desk.casts.of(team).unwrap_or_default());
+            all.extend(std::collections::BTreeSet::from_iter(cast.map(|member| Party::Role(member.role.clone()))));
+            all.extend(desk.casts.teams().flat_map(|team| desk.casts.agents(team, |_| true)));
+            Ok(all)
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! Tasks, the squads that route them, and the turns that agents take on them.
+
+pub(crate) mod briefing;
+pub(crate) mod mentions;
+mod party;
+mod turn;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::party::plain;
+pub use self::party::{Party, Person, Rank, Squad, SquadMember};
+pub(crate) use self::turn::Turn;
+use crate::error::{Error, Result};
+use crate::formats::value::Time;
+
+/// Where a task stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+#[allow(missing_docs, reason = "with docs, the schema would be a union that some models refuse")]
+pub enum TaskStatus {
+    Backlog,
+    #[default]
+    #[serde(alias = "to_do", alias = "queued", alias = "open")]
+    Todo,
+    InProgress,
+    InReview,
+    Blocked,
+    Done,
+    #[serde(alias = "canceled")]
+    Cancelled,
+}
+
+/// Which of two ready tasks goes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+#[allow(missing_docs, reason = "with docs, the schema would be a union that some models refuse")]
+pub enum Priority {
+    Low,
+    #[default]
+    #[serde(alias = "medium")]
+    Normal,
+    High,
+    #[serde(alias = "urgent")]
+    Critical,
+}
+
+/// What a leader made of its turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+#[allow(missing_docs, reason = "with docs, the schema would be a union that some models refuse")]
+pub enum Evaluation {
+    Action,
+    NoAction,
+    Failed,
+}
+
+/// Reads the word in any letter case, with spaces or hyphens for its underscores.
+macro_rules! spelled_freely {
+    ($($kind:ty: $choices:literal),*) => {$(
+        impl std::str::FromStr for $kind {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                serde_json::from_value(text.trim().to_lowercase().replace([' ', '-'], "_").into())
+                    .map_err(|_| Error::usage(format!("{text:?} is none of {}", $choices)))
+            }
+        }
+    )*};
+}
+
+spelled_freely!(
+    TaskStatus: "backlog, todo, in_progress, in_review, blocked, done and cancelled",
+    Priority: "low, normal, high and critical",
+    Evaluation: "action, no_action and failed",
+    Rank: "owner, admin and member"
+);
+
+impl TaskStatus {
+    /// In the order of a board's columns.
+    pub const ALL: [Self; 7] =
+        [Self::Backlog, Self::Todo, Self::InProgress, Self::InReview, Self::Blocked, Self::Done, Self::Cancelled];
+
+    /// Whether the tasks that depend on it may start.
+    pub fn has_ended(self) -> bool {
+        self >= Self::Done
+    }
+
+    /// Whether its assignee should be at work on it.
+    pub(crate) fn calls_for_work(self) -> bool {
+        matches!(self, Self::Todo | Self::InProgress)
+    }
+}
+
+/// One piece of work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Task {
+    /// Its number.
+    pub id: i64,
+    /// What is to be done, in one line.
+    pub title: String,
+    /// More about it, in Markdown.
+    pub description: String,
+    /// Where it stands.
+    pub status: TaskStatus,
+    /// How soon.
+    pub priority: Priority,
+    /// The role that it takes.
+    pub role: Option<String>,
+    #[serde(rename = "assignee")]
+    assignee_name: Option<String>,
+    #[serde(rename = "assignee_id")]
+    assignee: Option<Party>,
+    /// The agent that last did its work.
+    pub author: Option<Party>,
+    /// The files that the author changed for it.
+    pub files: Vec<String>,
+    /// Who last rejected it.
+    pub reviewer: Option<Party>,
+    /// The agents whose work on it was rejected.
+    pub rejected: Vec<Party>,
+    /// The tasks that it follows up, from the first to the nearest.
+    pub lineage: Vec<i64>,
+    /// How many follow-ups descend from it, if it is the first of its line.
+    pub follow_ups: u32,
+    /// How often agents have woken each other since a person last touched it.
+    pub hops: u32,
+}
+
+impl Task {
+    /// Whose it is.
+    pub fn assignee(&self) -> Option<&Party> {
+        self.assignee.as_ref()
+    }
+
+    pub(crate) fn set_assignee(&mut self, assignee: Option<Party>) {
+        (self.assignee_name, self.assignee) = (assignee.as_ref().map(|party| party.name().to_owned()), assignee);
+    }
+}
+
+/// One line of a task's timeline.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TimelineEntry {
+    /// Unique in the federation, and higher for later entries.
+    pub id: i64,
+    /// Its task.
+    pub task: i64,
+    /// When.
+    #[schemars(with = "Time")]
+    pub at: Timestamp,
+    /// Such as `created`, `assigned`, `moved`, `comment`, `started`, `evaluation` or `escalated`.
+    pub kind: String,
+    /// None for the controller.
+    pub by: Option<Party>,
+    /// The run that it came from, or is about.
+    pub run: Option<i64>,
+    /// What was said or done.
+    pub text: String,
+}
+
+/// The setting `tasks`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Settings {
+    pub max_hops: u32,
+    pub max_attempts: u32,
+    pub max_follow_ups: u32,
+    pub retry_seconds: f64,
+    pub idle_minutes: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { max_hops: 20, max_attempts: 3, max_follow_ups: 50, retry_seconds: 5.0, idle_minutes: 30.0 }
+    }
+}

@@ -1,0 +1,73 @@
+//! One agent's go at one task, from its trigger to the end of its run.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Evaluation, Party};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub id: i64,
+    pub task: i64,
+    /// An agent, or until it is claimed a role.
+    pub target: Party,
+    /// The squad that it leads in this turn, which is then for routing alone.
+    pub leads: Option<Party>,
+    /// The squad whose leader handed it over, and is to hear back.
+    pub reports_to: Option<Party>,
+    /// Whether the task's own work calls for it, and not only comments.
+    pub assigned: bool,
+    /// The timeline entries that it is to answer.
+    pub triggers: Vec<i64>,
+    /// None while it is queued.
+    pub run: Option<i64>,
+    /// Its runs that crashed, and those that met a limit.
+    pub crashes: u32,
+    pub waits: u32,
+    pub progress: Progress,
+}
+
+/// What has happened in the current run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub commented: bool,
+    pub delegated: bool,
+    pub evaluation: Option<Evaluation>,
+    pub hung: bool,
+    pub changed_files: Vec<String>,
+}
+
+impl Turn {
+    pub fn new(task: i64, target: Party) -> Self {
+        Self {
+            id: 0,
+            task,
+            target,
+            leads: None,
+            reports_to: None,
+            assigned: false,
+            triggers: Vec::new(),
+            run: None,
+            crashes: 0,
+            waits: 0,
+            progress: Progress::default(),
+        }
+    }
+
+    /// Takes on all that `other` is queued for. The task's own work decides whether it leads.
+    pub fn absorb(&mut self, other: Self) {
+        if other.assigned || (!self.assigned && self.leads.is_none()) {
+            self.leads = other.leads;
+        }
+        self.reports_to = self.reports_to.take().or(other.reports_to);
+        self.assigned |= other.assigned;
+        self.triggers.extend(other.triggers);
+        self.triggers.sort_unstable();
+        self.triggers.dedup();
+        (self.crashes, self.waits) = (self.crashes.max(other.crashes), self.waits.max(other.waits));
+    }
+
+    pub fn has_cause(&self) -> bool {
+        self.assigned || !self.triggers.is_empty()
+    }
+}
