@@ -14,8 +14,12 @@ struct Client(RunningService<RoleClient, ()>);
 
 impl Client {
     async fn start(repo: &Repo, folder: &Path) -> Self {
+        Self::with_token(repo, folder, "").await
+    }
+
+    async fn with_token(repo: &Repo, folder: &Path, token: &str) -> Self {
         let mut command = tokio::process::Command::from(repo.program(binary(), folder));
-        command.arg("mcp");
+        command.arg("mcp").env("METASQUAD_TOKEN", token);
         Self(().serve(TokioChildProcess::new(command).unwrap()).await.unwrap())
     }
 
@@ -42,7 +46,8 @@ async fn a_team_reports_and_exchanges_signals() {
     assert_eq!(
         client.tools().await,
         "ack_signal learn otel_event otel_log otel_metric otel_span read_signals report_state send_signal \
-         skill_add skill_confirm skill_search skill_show squad_decide squad_memory"
+         skill_add skill_confirm skill_search skill_show squad_decide squad_memory squad_route task_assign task_comment \
+         task_evaluate task_move task_review task_show"
     );
 
     assert_has(
@@ -107,10 +112,35 @@ async fn a_team_records_decisions_memories_and_telemetry() {
 }
 
 #[tokio::test]
+async fn a_persons_token_sets_what_the_tools_may_do() {
+    let repo = Repo::with_squad();
+    for (person, may_manage) in [("Eve", false), ("Flo --role admin", true)] {
+        let token = repo.json(&format!("people add {person}"))["token"].take();
+        let client = Client::with_token(&repo, &repo.root, token.as_str().unwrap()).await;
+        for (tool, arguments) in [
+            ("squad_create", json!({"name": "Ops", "leader": "Bo"})),
+            ("squad_edit", json!({"squad": "Ops", "instructions": "Be brief"})),
+            ("squad_add_member", json!({"squad": "Ops", "member": "Cy"})),
+            ("onboard", json!({"name": "b", "archetype": "coding"})),
+        ] {
+            let refusal = client.call(tool, arguments).await.err();
+            assert_eq!(refusal.map(|text| text.contains("only owners and admins")), (!may_manage).then_some(true));
+        }
+        let task = client.call("task_add", json!({"title": "One", "assignee": "Web"})).await.unwrap();
+        let said = client.call("task_comment", json!({"task": task["id"], "text": "@Web"})).await.unwrap();
+        assert_eq!(each(&said["triggers"], "outcome"), ["coalesced"]);
+    }
+}
+
+#[tokio::test]
 async fn the_meta_squad_runs_a_team() {
     let repo = Repo::new();
     let client = Client::start(&repo, &repo.root).await;
-    assert_eq!(client.tools().await, "launch monitor onboard recover send");
+    assert_eq!(
+        client.tools().await,
+        "launch monitor onboard recover send squad_add_member squad_create squad_edit squad_list task_add task_assign \
+         task_comment task_list task_move task_review task_show"
+    );
     assert!(client.call("onboard", json!({"name": "a", "archetype": fixture("probe")})).await.is_err());
     client.call("onboard", json!({"name": "a", "archetype": "coding", "placement": "directory"})).await.unwrap();
     assert_has(client.call("launch", json!({"names": ["a"]})).await.unwrap_err(), &["no agent is set"]);

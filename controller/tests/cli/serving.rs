@@ -60,7 +60,8 @@ fn every_documented_route_answers_as_its_schema_says() {
     let document = served.get("openapi.json");
     let mut untried: Vec<_> = document["paths"].as_object().unwrap().keys().cloned().collect();
     let mut check = |route: &str, method: &str, answer: &Value| {
-        let path = format!("/api/v1/{}", route.replace("teams/a", "teams/{name}"));
+        let pattern = route.replace("teams/a", "teams/{name}").replace("/1", "/{id}").replace("/Web", "/{name}");
+        let path = format!("/api/v1/{pattern}");
         let content = document["paths"][&path][method]["responses"]["200"]["content"].as_object().unwrap();
         let schema =
             json!({"allOf": [content.values().next().unwrap()["schema"]], "components": document["components"]});
@@ -103,7 +104,32 @@ fn every_documented_route_answers_as_its_schema_says() {
     let output: Vec<_> = served.stream("teams/a/output").collect();
     assert_eq!(each(&output.clone().into(), "type"), ["usage", "end"]);
     output.iter().for_each(|event| check("teams/a/output", "get", event));
+    repo.ok("onboard b --archetype coding --names lead=Ada,developer=Bo");
+    repo.act("");
+    for (route, body) in [
+        ("squads", json!({"name": "Web", "leader": "Ada"})),
+        ("squads/Web/edit", json!({"description": "Pages"})),
+        ("squads/Web/add-member", json!({"member": "Bo"})),
+        ("squads/Web/remove-member", json!({"member": "Bo"})),
+        ("tasks", json!({"title": "One", "assignee": "Bo"})),
+        ("tasks/1/reject", json!({"reason": "No"})),
+        ("tasks/1/approve", json!({})),
+        ("tasks/1/move", json!({"status": "backlog"})),
+        ("tasks/1/assign", json!({"assignee": "Web"})),
+        ("tasks/1/comment", json!({"text": "@Bo"})),
+    ] {
+        eventually(|| !route.ends_with("reject") || served.get("tasks/1")["status"] == "done");
+        let (status, answer) = served.post(route, body);
+        assert_eq!(status, 200, "{route}: {answer}");
+        check(route, "post", &answer);
+    }
+    check("squads/Web", "get", &served.get("squads/Web"));
+    check("squads/Web/archive", "post", &served.post("squads/Web/archive", json!({})).1);
     for route in [
+        "tasks",
+        "tasks/1",
+        "squads",
+        "assignees",
         "teams",
         "teams/a",
         "teams/a/history",

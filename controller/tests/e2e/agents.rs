@@ -60,8 +60,12 @@ fn shell(command: &str) -> Step {
     Step::Shell { command: command.into() }
 }
 
+fn call(tool: &str, arguments: Value) -> Step {
+    Step::Mcp { server: "metasquad".into(), tool: tool.into(), arguments }
+}
+
 fn report(state: &str) -> Step {
-    Step::Mcp { server: "metasquad".into(), tool: "report_state".into(), arguments: json!({"state": state}) }
+    call("report_state", json!({"state": state}))
 }
 
 fn say(text: &str) -> Step {
@@ -205,4 +209,36 @@ fn doctor_finds_all_four() {
     let agents = repo.json("doctor")["agents"].clone();
     assert_eq!(each(&agents, "version").len(), 4);
     assert_eq!(json!([agents[0]["signed_in"], agents[1]["signed_in"]]), json!([false, false]));
+}
+
+#[test]
+fn each_agent_leads_a_squad_through_delegating_reporting_and_closing() {
+    for runner in ["claude", "codex", "copilot", "opencode"] {
+        let repo = Repo::with_squad();
+        let workspace = repo.workspace("a");
+        let create =
+            |path: &str| Step::WriteFile { path: workspace.join(path).display().to_string(), content: "red\n".into() };
+        let script = vec![
+            create("by-the-leader.css"),
+            call("task_comment", json!({"text": "@Bo, please restyle it."})),
+            call("task_evaluate", json!({"outcome": "action", "reason": "Bo owns the styles."})),
+            say("Delegated."),
+            create("cart.css"),
+            call("task_comment", json!({"text": "It is red now."})),
+            say("Reported."),
+            call("task_move", json!({"status": "done"})),
+            call("task_evaluate", json!({"outcome": "action", "reason": "It is complete."})),
+            say("Closed."),
+        ];
+        let model = Server::start(script).unwrap();
+        connect(&repo, runner, &model);
+        repo.ok("task add 'Restyle the cart' --assign Web");
+        let outcome = repo.cli("--json work --until-idle");
+        println!("{runner}: {}{}", repo.ok("task show 1"), repo.cli("logs a").stdout);
+        let summary = outcome.json();
+        assert_eq!(json!([summary["runs"], summary["statuses"], model.remaining().len()]), json!([3, {"done": 1}, 0]));
+        assert_eq!(repo.entries(1, "evaluation"), ["action: Bo owns the styles.", "action: It is complete."]);
+        assert_eq!(repo.sh_in(&workspace, "git status --porcelain"), "?? cart.css");
+        assert_has(json!(model.requests().last()), &["Send styles to Bo", "It is red now."]);
+    }
 }

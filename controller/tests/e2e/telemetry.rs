@@ -72,7 +72,8 @@ fn a_collector_gets_spans_metrics_and_logs_over_grpc_and_http() {
             &["squad.agent.spawns", "squad.agent.duration", "squad.tokens.input", "squad.sessions.created"],
         );
         viewer.shows("Tab", &["Halfway there", "a transition failed"]);
-        viewer.shows("Tab", &["Traces (t)"]);
+        viewer.shows("Tab", &["Reload"]);
+        viewer.shows("Tab", &["squad-sdk"]);
         viewer.shows("Enter", &["squad.agent.run", "squad.tool.call", "own.work"]);
         let call = viewer.shows("Down", &["tool.args", "a.rs"]);
         // The viewer takes `[REDACTED]` for a colour, and so shows nothing in its place.

@@ -5,6 +5,7 @@ mod knowledge;
 mod measure;
 mod serve;
 mod soak;
+mod tasks;
 
 use std::path::Path;
 use std::process::Command;
@@ -26,6 +27,7 @@ pub enum Part {
     Serve,
     Soak,
     Knowledge,
+    Tasks,
 }
 
 pub fn run(parts: &[Part], sizes: &[usize]) -> Result<()> {
@@ -36,6 +38,7 @@ pub fn run(parts: &[Part], sizes: &[usize]) -> Result<()> {
         Part::Serve => serve::run(&controller, sizes),
         Part::Soak => soak::run(&controller),
         Part::Knowledge => knowledge::run(&controller),
+        Part::Tasks => tasks::run(&controller),
     })
 }
 

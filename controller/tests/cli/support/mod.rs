@@ -3,6 +3,7 @@
 mod files;
 mod outcome;
 mod served;
+mod tasks;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
