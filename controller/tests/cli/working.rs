@@ -47,7 +47,11 @@ fn a_run_gets_the_tier_and_the_skills_that_fit_its_task() {
 #[test]
 fn a_crashed_or_orphaned_run_goes_back_to_the_queue_a_limited_number_of_times() {
     let repo = Repo::with_squad();
-    repo.act(r#"[ "$task" = 2 ] || exit 3; [ -e killed ] || { touch killed; kill -9 "$(cat "$METASQUAD_ROOT"/.git/metasquad/locks/teams/a.run)"; sleep 300; }"#);
+    repo.act(
+        r#"[ "$task" = 2 ] || exit 3
+        above=$PPID; until ps -o comm= -p $above | grep -q metasquad; do above=$(ps -o ppid= -p $above); done
+        [ -e killed ] || { touch killed; kill -9 $above; sleep 300; }"#,
+    );
     repo.ok("task add One --assign Bo");
     repo.ok("task add Two --assign Cy");
     let summary = repo.cli("--json work --until-idle").json();
