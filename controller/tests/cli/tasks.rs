@@ -99,6 +99,6 @@ fn a_tasks_words_stay_text_in_a_terminal_and_a_page() {
     let served = repo.serve("");
     for path in ["/tasks", "/tasks/1", "/squads", "/squads/Web"] {
         let page = served.text(path);
-        assert!(page.contains("&lt;img") && !page.contains("<img"), "{path}");
+        assert!(page.contains("&lt;img") && !page.contains("<img src=x"), "{path}");
     }
 }

@@ -36,7 +36,7 @@ fn a_run_gets_the_tier_and_the_skills_that_fit_its_task() {
     let skill = "---\nname: ledger\ndescription: Redesign the payment ledger architecture\n---\nBalance every entry.";
     write(repo.workspace("a").join(".squad/skills/ledger/SKILL.md"), skill);
     repo.act(r#"echo "$METASQUAD_TIER" >> "$outside/tiers""#);
-    repo.ok("task add 'Fix a typo' --assign Bo");
+    repo.ok("task add 'Rename a variable' --assign Bo");
     repo.ok("task add 'Refactor the entire architecture of the payment ledger' --assign Cy");
     repo.ok("work --until-idle");
     assert_eq!(read(repo.outside("tiers")), "lightweight\nfull\n");
@@ -122,5 +122,5 @@ fn the_supervisor_drains_the_queue_and_relaunches_nothing_of_its_own() {
     repo.ok("task add Two --role tester");
     eventually(|| served.get("tasks/2")["status"] == "done");
     assert_eq!(repo.turns_taken(), "Bo 1, Bo 1, Cy 2");
-    assert_eq!(served.until("a", "/run/state", "finished")["issues"], json!([]));
+    assert_eq!(served.until("a", "/run", json!(null))["issues"], json!([]));
 }

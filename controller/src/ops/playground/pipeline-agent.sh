@@ -26,11 +26,11 @@ elif told "^You lead"; then
     developer=$(sed -n 's/^- \(@[^ ]*\) (agent) Developer$/\1/p' "$METASQUAD_PROMPT_FILE")
     call task_comment "{\"text\": \"$developer, please add refunds.\"}"
     call task_evaluate '{"outcome": "action", "reason": "This is implementation work."}'
-elif told "^You are .* Developer"; then
+elif told "^You are [^.]* Developer"; then
     call squad_decide "{\"author\": \"$me\", \"summary\": \"Each refund has an idempotency key\", \"body\": \"The gateway repeats calls.\"}"
     call squad_route '{"targetAgent": "tester", "task": "Test refunds", "context": "Try a repeated call."}'
     call task_comment '{"text": "Refunds are in."}'
-elif told "^You are .* Tester"; then
+elif told "^You are [^.]* Tester"; then
     call squad_memory "{\"agent\": \"$me\", \"section\": \"learnings\", \"content\": \"A repeated refund answers 409.\"}"
     call task_comment '{"text": "The tests pass."}'
 else

@@ -42,7 +42,7 @@ impl Desk<'_> {
     }
 
     pub fn comment(&self, task: &mut Task, text: &str) -> Result<Vec<Trigger>> {
-        let (text, mut own, mut triggers) =
+        let (text, own, mut triggers) =
             (within_limit(text)?, self.own_turn()?.filter(|own| own.task == task.id), Vec::new());
         if text.is_empty() {
             return Err(Error::usage("the comment is empty"));
@@ -52,8 +52,12 @@ impl Desk<'_> {
             return Ok(triggers);
         }
         let (parties, everyone) = self.mentioned(text, &self.surroundings(task, own.as_ref())?, &mut triggers)?;
-        let hands_over = parties.iter().any(|party| !matches!(party, Party::Person(_)) && *party != self.caller.who);
-        if let Some(turn) = &mut own {
+        for party in &parties {
+            triggers.push(self.wake(task, party, false, Some((entry, text)))?);
+        }
+        // Read again, since an escalation changes it.
+        if let Some(mut turn) = self.own_turn()?.filter(|own| own.task == task.id) {
+            let hands_over = triggers.iter().any(Trigger::leads_to_a_run);
             if turn.progress.evaluation == Some(Evaluation::NoAction) {
                 return Err(Error::refused("you have recorded that no action is needed").with_hint("stop now"));
             }
@@ -63,10 +67,7 @@ impl Desk<'_> {
                 );
             }
             (turn.progress.commented, turn.progress.delegated) = (true, turn.progress.delegated || hands_over);
-            self.tables.save_turn(turn)?;
-        }
-        for party in &parties {
-            triggers.push(self.wake(task, party, false, Some((entry, text)))?);
+            self.tables.save_turn(&mut turn)?;
         }
         if !everyone && parties.iter().all(|party| *party == self.caller.who) {
             triggers.extend(self.wake_listener(task, own.as_ref(), (entry, text))?);

@@ -60,6 +60,10 @@ impl Trigger {
     pub(super) fn new(target: impl ToString, outcome: &'static str, reason: Option<String>) -> Self {
         Self { target: target.to_string(), outcome, reason }
     }
+
+    pub(super) fn leads_to_a_run(&self) -> bool {
+        matches!(self.outcome, "queued" | "coalesced" | "deferred")
+    }
 }
 
 impl NewTask {
@@ -209,7 +213,7 @@ impl Desk<'_> {
     pub fn withdraw(&self, task: &Task) -> Result<()> {
         for mut turn in self.tables.turns_of(task.id)? {
             turn.assigned = false;
-            if turn.run.is_none() && (!turn.has_cause() || task.status == TaskStatus::Cancelled) {
+            if turn.run.is_none() && !turn.has_cause() {
                 self.tables.drop_turn(turn.id)?;
             } else {
                 self.tables.save_turn(&mut turn)?;
@@ -218,7 +222,7 @@ impl Desk<'_> {
         Ok(())
     }
 
-    /// `by_caller` says in whose name. It wakes nobody.
+    /// `by_caller` says in whose name. It wakes nobody. Cancelling also calls off what comments have asked for so far.
     pub fn set_status(&self, task: &mut Task, status: TaskStatus, by_caller: bool) -> Result<()> {
         if std::mem::replace(&mut task.status, status) != status {
             if by_caller {
@@ -226,6 +230,11 @@ impl Desk<'_> {
             } else {
                 self.remark(task, "moved", &word(status))
             }?;
+            if status == TaskStatus::Cancelled {
+                for turn in self.tables.turns_of(task.id)? {
+                    self.tables.save_turn(&mut Turn { triggers: Vec::new(), ..turn })?;
+                }
+            }
         }
         if status.calls_for_work() { Ok(()) } else { self.withdraw(task) }
     }

@@ -107,7 +107,7 @@ impl World {
         else {
             return;
         };
-        triggers.retain(|trigger| ["queued", "coalesced", "deferred"].contains(&trigger.outcome));
+        triggers.retain(Trigger::leads_to_a_run);
         assert!(triggers.iter().all(|trigger| trigger.target != by.who.to_string()), "{by:?} woke itself");
         match deed {
             Deed::Comment(_) if !triggers.is_empty() => drop(self.owed.insert((id, entry))),

@@ -94,7 +94,7 @@ impl Desk<'_> {
         let squad = turn.leads.as_ref().map(|id| self.squad(id)).transpose()?.flatten();
         let (target, leads) = squad.map_or((turn.target.clone(), None), |squad| (squad.leader, Some(squad.id)));
         let again = Turn { id: 0, run: None, target, leads, progress: Default::default(), ..turn };
-        if !again.has_cause() || task.status == TaskStatus::Cancelled {
+        if !again.has_cause() {
             return self.remark(task, "finished", why).map(drop);
         }
         self.remark(task, "retry", why)?;
