@@ -97,7 +97,8 @@ await sees("main", "Nothing waits for you");
 assert.match(metasquad("signals", "release"), /Not on a Friday/);
 
 console.log("A squad is created and given a task, which its leader delegates");
-const press = (name) => page.getByRole("button", { name, exact: true }).click();
+// By keyboard, since a growing timeline moves the buttons.
+const press = (name) => page.getByRole("button", { name, exact: true }).press("Enter");
 await page.getByRole("link", { name: "Squads" }).click();
 await page.getByLabel("Name").fill("Bug Triage");
 await page.getByLabel("Leader").selectOption("agent:shop/Ada");

@@ -62,7 +62,9 @@ function notePointedAt() {
 }
 
 document.addEventListener("pointermove", ({ clientX, clientY, target }) => {
-    Object.assign(pointer, { x: clientX, y: clientY, form: target instanceof Element ? target.closest("form[data-post]") : null });
+    const form = target instanceof Element ? target.closest("form[data-post]") : null;
+    if (form !== pointer.form) pointer.movedUnderAt = -Infinity;
+    Object.assign(pointer, { x: clientX, y: clientY, form });
 });
 
 document.addEventListener("click", (event) => {
@@ -215,7 +217,8 @@ async function send(form) {
         const answer = await fetch(post, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(fields) });
         const result = await answer.json();
         const { error, actions, steps, triggers } = result;
-        if (!error && (opens || leaves)) return location.assign(leaves ?? `${opens}/${encodeURIComponent(result.name ?? result.id)}`);
+        const next = leaves ?? (opens && `${opens}/${encodeURIComponent(result.name ?? result.id)}`);
+        if (!error && next && next !== location.pathname) return location.assign(next);
         for (const { target, outcome, reason } of triggers ?? []) if (reason) toast(`${target}: ${outcome}, since ${reason}`, outcome === "blocked");
         const failed = (steps ?? actions)?.find((/** @type {{ outcome: string }} */ step) => step.outcome === "failed");
         const trouble = error ? [error.message, error.hint].filter(Boolean).join("; ") : failed?.detail;
