@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::schema::parse_json;
-use super::value::decode;
+use super::value::{decode, shorten};
 use crate::error::{Error, Result};
 use crate::rules::tasks::plain;
 
 const MOST_TASKS: usize = 200_000;
+pub const TITLE: [&str; 4] = ["title", "name", "summary", "task"];
 
 /// One entry, with its keys in their plain form.
 pub struct Row {
@@ -28,8 +29,13 @@ impl Row {
         Self { place, fields: fields.map(|(key, value)| (plain(&key), value)).collect() }
     }
 
-    pub fn text(&self, keys: &[&str]) -> Option<String> {
-        keys.iter().find_map(|key| text(self.fields.get(*key)?))
+    /// Of the first of `keys` that has any.
+    pub fn text(&self, keys: &[&str]) -> Result<Option<String>> {
+        let read = |key: &&str| match self.fields.get(*key)? {
+            Value::Array(_) | Value::Object(_) => Some(Err(Error::invalid(format!("its {key} is not text")))),
+            value => text(value).map(Ok),
+        };
+        keys.iter().find_map(read).transpose()
     }
 
     fn dependencies(&self) -> Vec<String> {
@@ -65,8 +71,17 @@ fn from_csv(text: &str) -> Result<Vec<Row>> {
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter.unwrap_or(b',')).flexible(true).from_reader(text.as_bytes());
     let (heads, mut rows) = (reader.headers().map_err(Error::invalid)?.clone(), Vec::new());
+    if !heads.iter().any(|head| TITLE.contains(&plain(head).as_str())) {
+        return Err(Error::invalid(format!("its first line, {:?}, has no heading `title`", shorten(heading, 80)))
+            .with_hint("give a JSON list, or CSV that starts with its headings"));
+    }
     for (record, number) in reader.records().zip(2..) {
         let record = record.map_err(Error::invalid)?;
+        // The reader ends an open quote at the end of the file.
+        let swallows = |cell: &str| cell.trim_end().contains('\n') && text.ends_with(cell);
+        if record.iter().next_back().is_some_and(swallows) {
+            return Err(Error::invalid(format!("row {number} has a quote that is never closed")));
+        }
         if record.iter().skip(heads.len()).any(|cell| !cell.trim().is_empty()) {
             return Err(Error::invalid(format!("row {number} has more cells than there are headings"))
                 .with_hint("put text with a comma in quotes"));
@@ -93,7 +108,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>> {
 pub fn dependencies(rows: &[Row], first: i64) -> Result<Vec<Vec<i64>>> {
     let mut numbers = HashMap::new();
     for (row, number) in rows.iter().zip(first..) {
-        if let Some(id) = row.text(&["id", "key"]).filter(|id| numbers.insert(id.to_lowercase(), number).is_some()) {
+        if let Some(id) = row.text(&["id", "key"])?.filter(|id| numbers.insert(id.to_lowercase(), number).is_some()) {
             return Err(Error::invalid(format!("{}: an earlier one has the id {id} too", row.place)));
         }
     }

@@ -45,6 +45,7 @@ impl Federation {
             Retired { name: team.name.to_string(), branch: team.branch(), snapshot: None, warnings: Vec::new() };
         if team.status != TeamStatus::Retired {
             self.stop_locked(&team)?;
+            retired.warnings = self.stranded_by(team.name.as_str())?;
             if let Some(workspace) = Workspace::open(&team.location)? {
                 self.observe_if_possible(&team);
                 self.remember_signals(&team, &workspace)?;

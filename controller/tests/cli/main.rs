@@ -9,6 +9,7 @@ mod bad_files;
 mod casting;
 mod compatibility;
 mod conflicts;
+mod handovers;
 mod hooks;
 mod installing;
 mod launching;

@@ -26,6 +26,7 @@ fn a_squad_has_a_leader_and_members_who_are_agents_teams_or_people() {
 
     assert_eq!(repo.json("squad create 'Bug Triage' --leader Cy")["description"], "");
     repo.cli("squad create WEB --leader Cy").fails(&["already"]);
+    repo.cli("squad create Bo --leader Cy").fails(&["agent a/Bo has that name"]);
     repo.cli("squad create Ops --leader Nobody").fails(&["Nobody"]);
     repo.cli("squad create Ops --leader Eve").fails(&["a leader is an agent"]);
     repo.cli("squad remove-member Web Ada").fails(&["leads"]);

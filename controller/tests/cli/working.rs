@@ -57,7 +57,7 @@ fn a_crashed_or_orphaned_run_goes_back_to_the_queue_a_limited_number_of_times() 
     let summary = repo.cli("--json work --until-idle").json();
     assert_eq!(each(&summary["tasks"], "status"), ["blocked", "done"]);
     assert_eq!(["Bo", "Cy"].map(|agent| repo.turns_taken().matches(agent).count()), [3, 2]);
-    assert_has(&summary["escalations"], &["3 tries"]);
+    assert_has(&summary["escalations"], &["3 attempts"]);
 }
 
 #[test]

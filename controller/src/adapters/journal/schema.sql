@@ -151,7 +151,7 @@ CREATE TABLE turns (
     task       INTEGER NOT NULL,
     target     TEXT NOT NULL,
     priority   INTEGER NOT NULL DEFAULT 0,
-    ready      INTEGER NOT NULL DEFAULT 0, -- its task is out of the backlog, and waits for no other
+    ready      INTEGER NOT NULL DEFAULT 0, -- its task is out of the backlog, and it waits for no other task or run
     not_before INTEGER NOT NULL DEFAULT 0, -- a pause before a retry, or a launcher's lease
     run        INTEGER UNIQUE,
     record     TEXT NOT NULL

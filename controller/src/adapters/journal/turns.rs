@@ -1,5 +1,7 @@
 //! The queue of turns. Taking one off it reads an index, and so costs the same however long it is.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::json;
@@ -29,7 +31,9 @@ impl Tables<'_> {
     }
 
     pub fn set_readiness(&self, task: i64, ready: bool, priority: Priority) -> Result<()> {
-        self.execute("UPDATE turns SET ready = ?, priority = ? WHERE task = ?", params![ready, priority as u8, task])
+        let sql = "UPDATE turns SET priority = ?, \
+            ready = ? AND NOT EXISTS (SELECT 1 FROM turns AS earlier WHERE earlier.run = turns.record ->> 'after') WHERE task = ?";
+        self.execute(sql, params![priority as u8, ready, task])
     }
 
     /// With None, it may start at once.
@@ -54,14 +58,18 @@ impl Tables<'_> {
         self.turns_where("WHERE ? IN (record ->> 'leads', record ->> 'reports_to')", [squad.id()])
     }
 
-    /// Each agent and role for which a turn could start now.
-    pub fn ready_targets(&self, now: Timestamp) -> Result<Vec<Party>> {
-        let sql = "SELECT target FROM turns INDEXED BY queue WHERE run IS NULL AND ready AND target > ? AND not_before <= ? \
-            ORDER BY target LIMIT 1";
-        let (mut found, mut last) = (Vec::new(), String::new());
-        while let Some(id) = self.query(sql, params![last, now.as_millisecond()], |row| row.get::<_, String>(0))?.pop()
-        {
-            found.push(id.clone().try_into()?);
+    pub fn turns_in_team(&self, team: &str) -> Result<Vec<Turn>> {
+        self.turns_where("WHERE instr(target, ?) = 1 ORDER BY task", [Party::agent(team, "").id()])
+    }
+
+    /// Each agent and role for which a turn could start now, with the place of its first in the whole queue.
+    pub fn ready_targets(&self, now: Timestamp) -> Result<BTreeMap<Party, (i64, i64)>> {
+        let sql = "SELECT target, -priority, id FROM turns INDEXED BY queue \
+            WHERE run IS NULL AND ready AND target > ? AND not_before <= ? ORDER BY target, priority DESC, id LIMIT 1";
+        let head = |row: &rusqlite::Row<'_>| Ok((row.get::<_, String>(0)?, (row.get(1)?, row.get(2)?)));
+        let (mut found, mut last) = (BTreeMap::new(), String::new());
+        while let Some((id, place)) = self.query(sql, params![last, now.as_millisecond()], head)?.pop() {
+            found.insert(id.clone().try_into()?, place);
             last = id;
         }
         Ok(found)

@@ -151,7 +151,7 @@ fn headline(TaskView { task, .. }: &TaskView) -> String {
         .assignee()
         .map(|party| format!("the {} {party}", party.kind()))
         .or(task.role.as_ref().map(|role| format!("any {role}")));
-    format!("Task {} is {}, for {}.\n", task.id, word(task.status), whose.as_deref().unwrap_or("nobody"))
+    format!("Task {} ({}) is for {}.\n", task.id, word(task.status), whose.as_deref().unwrap_or("nobody"))
 }
 
 fn show(view: &TaskView) -> String {
@@ -162,7 +162,9 @@ fn show(view: &TaskView) -> String {
     let facts = [
         Some(format!("Priority: {}\n", word(view.task.priority))),
         view.task.role.as_ref().map(|role| format!("Role: {role}\n")),
-        (!view.depends_on.is_empty()).then(|| format!("Depends on: {:?}\n", view.depends_on)),
+        (!view.depends_on.is_empty()).then(|| {
+            format!("Depends on: {}\n", Vec::from_iter(view.depends_on.iter().map(i64::to_string)).join(", "))
+        }),
         view.hold.as_ref().map(|hold| format!("Nobody is woken while {hold}.\n")),
     ];
     let line =
@@ -214,8 +216,11 @@ impl Command {
             }
             Self::Import { file, backlog } => {
                 let ids = federation.import_tasks(by, &file, backlog)?;
-                let range =
-                    ids.first().zip(ids.last()).map(|(first, last)| format!(", {first} to {last}")).unwrap_or_default();
+                let range = match ids[..] {
+                    [] => String::new(),
+                    [only] => format!(", number {only}"),
+                    [first, .., last] => format!(", {first} to {last}"),
+                };
                 return output.result(&json!({"ids": ids}), || format!("Added {}{range}.", count(ids.len(), "task")));
             }
             Self::Add(Add { title, description, assign: assignee, role, priority, after: depends_on, backlog }) => {

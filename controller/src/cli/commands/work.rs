@@ -50,6 +50,13 @@ fn summarise(summary: &WorkSummary) -> String {
             entries.iter().take(MOST_LISTED).map(|entry| format!("  #{} {}\n", entry.task, one_line(&entry.text))),
         );
     }
+    text.extend(
+        summary
+            .waiting
+            .iter()
+            .take(MOST_LISTED)
+            .map(|entry| format!("#{} waits for you. {}\n", entry.task, one_line(&entry.text))),
+    );
     let unknown = (summary.runs_of_unknown_cost > 0)
         .then(|| format!(", and {} of unknown cost", count(summary.runs_of_unknown_cost, "run")));
     text + &format!("${:.4}{}", summary.cost_usd, unknown.unwrap_or_default())

@@ -46,6 +46,7 @@ impl Federation {
         if let Some(lost) = run.as_ref().filter(|run| run.state == RunState::Lost) {
             stopped |= Family::marked(&lost.marker).end(self.config.stop_grace())? > 0;
         }
+        run.iter().filter(|run| !run.state.is_live()).try_for_each(|run| self.end_turn(run))?;
         Ok(Stopped { name: team.name.to_string(), run: run.filter(|_| stopped) })
     }
 

@@ -1,12 +1,14 @@
 //! Whom a comment wakes, and a leader's evaluation.
 
-use super::desk::{Desk, Trigger, within_limit};
+use super::Trigger;
+use super::desk::{Desk, within_limit};
 use crate::error::{Error, Result};
 use crate::formats::value::word;
 use crate::rules::tasks::mentions::{is_note, mentions};
 use crate::rules::tasks::{Evaluation, Party, Task, TaskStatus, Turn};
 
 const MOST_MENTIONS: usize = 50;
+const UNKNOWN: &str = "nobody has that name";
 
 impl Desk<'_> {
     /// The groups in which a plain name is looked for first: the squad at work on the task, and then the teams.
@@ -33,7 +35,7 @@ impl Desk<'_> {
             match readings.iter().find_map(|name| self.find(name, near).transpose()).transpose()? {
                 Some(party) => found.extend((!found.contains(&party)).then_some(party)),
                 None if shortest.eq_ignore_ascii_case("all") => everyone = true,
-                None => reports.push(Trigger::new(shortest, "blocked", Some("nobody has that name".into()))),
+                None => reports.push(Trigger::new(shortest, "blocked", Some(UNKNOWN.into()))),
             }
         }
         // An agent that is named both ways runs once, as the leader.
@@ -52,8 +54,15 @@ impl Desk<'_> {
             return Ok(triggers);
         }
         let (parties, everyone) = self.mentioned(text, &self.surroundings(task, own.as_ref())?, &mut triggers)?;
+        let above = own.iter().flat_map(|turn| turn.reports_to.iter().chain(task.assignee()));
+        let above = above.filter_map(|id| self.squad(id).transpose()).collect::<Result<Vec<_>>>()?;
         for party in &parties {
+            // A member that names its leader is reporting, and not asking it to do the work.
+            let party = above.iter().find(|squad| squad.leader == *party).map_or(party, |squad| &squad.id);
             triggers.push(self.wake(task, party, false, Some((entry, text)))?);
+        }
+        for unknown in triggers.iter().filter(|trigger| trigger.reason.as_deref() == Some(UNKNOWN)) {
+            self.remark(task, "unheard", &format!("nobody is named {}", unknown.target))?;
         }
         // Read again, since an escalation changes it.
         if let Some(mut turn) = self.own_turn()?.filter(|own| own.task == task.id) {
@@ -67,6 +76,7 @@ impl Desk<'_> {
                 );
             }
             (turn.progress.commented, turn.progress.delegated) = (true, turn.progress.delegated || hands_over);
+            turn.progress.asked |= triggers.iter().any(|trigger| trigger.outcome == "notified");
             self.tables.save_turn(&mut turn)?;
         }
         if !everyone && parties.iter().all(|party| *party == self.caller.who) {
@@ -84,10 +94,10 @@ impl Desk<'_> {
                 |id: &&Party| self.squad(id).ok().flatten().is_some_and(|squad| squad.leader != self.caller.who);
             (squads.find(is_led_by_another).filter(|_| is_open).cloned(), false)
         } else {
-            // A role's task stays with the agent that has its files.
-            let keeper = Self::keeper(task)
-                .map(|party| task.author.clone().filter(|_| matches!(party, Party::Role(_))).unwrap_or(party));
-            (keeper.filter(|party| *party != self.caller.who), is_open && task.status != TaskStatus::InReview)
+            (
+                Self::holder(task).filter(|party| *party != self.caller.who),
+                is_open && task.status != TaskStatus::InReview,
+            )
         };
         // Whoever gets it out of the backlog reads all that has been said.
         let listener = listener.filter(|_| task.status != TaskStatus::Backlog);

@@ -1,13 +1,13 @@
-//! Changing tasks, and queueing the turns that follow, all inside one transaction.
+//! Changing tasks, inside one transaction.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::Caller;
 use super::directory::Casts;
-use crate::adapters::journal::{EventKind, Tables};
+use super::{Caller, Trigger};
+use crate::adapters::journal::Tables;
 use crate::error::{Error, Result};
-use crate::formats::value::{shorten, squeezed, word};
+use crate::formats::value::{squeezed, word};
 use crate::rules::casting::role_id;
 use crate::rules::tasks::{Party, Priority, Settings, Task, TaskStatus, Turn};
 
@@ -42,28 +42,6 @@ pub struct NewTask {
     /// The tasks that must end first.
     #[serde(default)]
     pub depends_on: Vec<i64>,
-}
-
-/// What became of one trigger.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Trigger {
-    /// Whom it was for.
-    pub target: String,
-    /// `queued`, `coalesced`, `deferred`, `notified` or `blocked`.
-    pub outcome: &'static str,
-    /// Why, if it starts nothing now.
-    pub reason: Option<String>,
-}
-
-impl Trigger {
-    pub(super) fn new(target: impl ToString, outcome: &'static str, reason: Option<String>) -> Self {
-        Self { target: target.to_string(), outcome, reason }
-    }
-
-    pub(super) fn leads_to_a_run(&self) -> bool {
-        matches!(self.outcome, "queued" | "coalesced" | "deferred")
-    }
 }
 
 impl NewTask {
@@ -105,18 +83,21 @@ impl Desk<'_> {
         let mut task = self.tables.task(id)?;
         let had_ended = task.status.has_ended();
         if !self.caller.is_agent() {
-            task.hops = 0;
+            (task.hops, task.escalated) = (0, false);
         }
         let result = work(&mut task)?;
         self.save(&task)?;
-        if had_ended != task.status.has_ended() {
+        if !had_ended && task.status.has_ended() {
             self.tables.lift_lockouts(id)?;
+            self.report_to_parent(&task)?;
+        }
+        if had_ended != task.status.has_ended() {
             self.tables.dependents(id)?.into_iter().try_for_each(|other| self.save(&self.tables.task(other)?))?;
         }
         Ok(result)
     }
 
-    fn save(&self, task: &Task) -> Result<()> {
+    pub fn save(&self, task: &Task) -> Result<()> {
         self.tables.save_task(task)?;
         self.tables.set_readiness(task.id, self.hold_on(task)?.is_none(), task.priority)
     }
@@ -125,101 +106,6 @@ impl Desk<'_> {
     pub fn hold_on(&self, task: &Task) -> Result<Option<String>> {
         let open = self.tables.open_dependencies(task.id, 1)?.pop().map(|other| format!("it waits for task {other}"));
         Ok((task.status == TaskStatus::Backlog).then(|| "it is in the backlog".to_owned()).or(open))
-    }
-
-    /// Adds it to the one that is queued for the same agent, if there is one. Returns whether there was, and the id.
-    pub fn enqueue(&self, mut turn: Turn) -> Result<(bool, i64)> {
-        let same = self
-            .tables
-            .turns_of(turn.task)?
-            .into_iter()
-            .find(|other| other.run.is_none() && other.target == turn.target);
-        let merges = same.is_some();
-        if let Some(mut queued) = same {
-            queued.absorb(turn);
-            turn = queued;
-        }
-        self.tables.save_turn(&mut turn).map(|()| (merges, turn.id))
-    }
-
-    /// Calls on `party` to answer the entry `trigger`, or if `assigned` to do the task's work.
-    pub fn wake(
-        &self,
-        task: &mut Task,
-        party: &Party,
-        assigned: bool,
-        trigger: Option<(i64, &str)>,
-    ) -> Result<Trigger> {
-        let blocked = |why: &str| Ok(Trigger::new(party, "blocked", Some(why.into())));
-        let (target, leads) = match (party, self.squad(party)?) {
-            (Party::Person(name), _) if *party != self.caller.who => {
-                let said = trigger.map_or_else(
-                    || "It is assigned to you".to_owned(),
-                    |(_, text)| format!("{}: {text}", self.caller.who),
-                );
-                self.tell(task, EventKind::Mentioned, Some(name), &said)?;
-                return Ok(Trigger::new(party, "notified", None));
-            }
-            // A lead with no teammates has nobody to route to.
-            (Party::Team(_), Some(team)) if team.members.len() == 1 => (team.leader, None),
-            (_, Some(squad)) => (squad.leader, Some(squad.id)),
-            (gone, None) if gone.is_squad() => return blocked("it is archived or retired"),
-            _ => (party.clone(), None),
-        };
-        if target == self.caller.who {
-            return blocked("nobody wakes themselves");
-        }
-        task.hops += u32::from(self.caller.is_agent());
-        if task.hops > self.settings.max_hops {
-            let why = format!(
-                "Its agents have woken each other {} times, with no word from a person",
-                self.settings.max_hops
-            );
-            if task.hops == self.settings.max_hops + 1 {
-                self.escalate(task, &why)?;
-            }
-            return blocked(&why);
-        }
-        let own = self.own_turn()?.filter(|own| own.task == task.id);
-        let reports_to = own.and_then(|own| own.leads.or(own.reports_to)).filter(|squad| Some(squad) != leads.as_ref());
-        let triggers = Vec::from_iter(trigger.map(|(entry, _)| entry));
-        let (merges, _) =
-            self.enqueue(Turn { leads, reports_to, assigned, triggers, ..Turn::new(task.id, target.clone()) })?;
-        let hold = self.hold_on(task)?;
-        Ok(Trigger::new(
-            target,
-            if hold.is_some() {
-                "deferred"
-            } else if merges {
-                "coalesced"
-            } else {
-                "queued"
-            },
-            hold,
-        ))
-    }
-
-    /// Whoever has the task: its assignee, or else its role.
-    pub fn keeper(task: &Task) -> Option<Party> {
-        task.assignee().cloned().or(task.role.clone().map(Party::Role))
-    }
-
-    pub fn wake_keeper(&self, task: &mut Task) -> Result<Vec<Trigger>> {
-        let keeper = Self::keeper(task).filter(|_| task.status != TaskStatus::Backlog && !task.status.has_ended());
-        keeper.iter().map(|party| self.wake(task, party, true, None)).collect()
-    }
-
-    /// The task's own work is no longer asked of anyone. What comments have asked for still is.
-    pub fn withdraw(&self, task: &Task) -> Result<()> {
-        for mut turn in self.tables.turns_of(task.id)? {
-            turn.assigned = false;
-            if turn.run.is_none() && !turn.has_cause() {
-                self.tables.drop_turn(turn.id)?;
-            } else {
-                self.tables.save_turn(&mut turn)?;
-            }
-        }
-        Ok(())
     }
 
     /// `by_caller` says in whose name. It wakes nobody. Cancelling also calls off what comments have asked for so far.
@@ -237,18 +123,6 @@ impl Desk<'_> {
             }
         }
         if status.calls_for_work() { Ok(()) } else { self.withdraw(task) }
-    }
-
-    pub fn escalate(&self, task: &mut Task, why: &str) -> Result<()> {
-        self.remark(task, "escalated", why)?;
-        if !task.status.has_ended() && task.status != TaskStatus::Backlog {
-            self.set_status(task, TaskStatus::Blocked, false)?;
-        }
-        self.tell(task, EventKind::Escalated, None, why)
-    }
-
-    fn tell(&self, task: &Task, kind: EventKind, person: Option<&str>, text: &str) -> Result<()> {
-        self.tables.record_news(kind, person, &shorten(&format!("Task {}, {}. {text}", task.id, task.title), 2000))
     }
 
     /// Whom `text` names, if the task may go to them.
@@ -297,12 +171,15 @@ impl Desk<'_> {
         }
         new.depends_on.iter().try_for_each(|other| self.tables.set_dependency(task.id, *other, true))?;
         self.note(&task, "created", &task.assignee().map(|party| format!("for {party}")).unwrap_or_default())?;
-        let triggers = if task.status.calls_for_work() { self.wake_keeper(&mut task)? } else { Vec::new() };
+        let keeper = Self::keeper(&task).filter(|_| task.status.calls_for_work());
+        let triggers = self.set_to_work(&mut task, keeper)?;
         self.save(&task).map(|()| (task.id, triggers))
     }
 
     fn follow_up(&self, turn: &Turn, task: &mut Task) -> Result<()> {
-        let parent = self.tables.task(turn.task)?;
+        let mut parent = self.tables.task(turn.task)?;
+        parent.children.push(task.id);
+        self.tables.save_task(&parent)?;
         task.lineage = [&parent.lineage[..], &[parent.id]].concat();
         let mut first = self.tables.task(task.lineage[0])?;
         first.follow_ups += 1;
@@ -314,10 +191,13 @@ impl Desk<'_> {
         self.note(&parent, "routed", &format!("task {}: {}", task.id, task.title)).map(drop)
     }
 
-    /// An agent changes only the task that it was woken for, and a guest leader not even that.
+    /// An agent changes only the task that it was woken for, until that is reassigned, and a guest leader not even that.
     fn refuse_unless_own(&self, task: &Task) -> Result<()> {
-        let is_own =
-            |turn: Turn| turn.task == task.id && turn.leads.is_none_or(|squad| task.assignee() == Some(&squad));
+        let is_own = |turn: Turn| {
+            turn.task == task.id
+                && !turn.progress.relieved
+                && turn.leads.is_none_or(|squad| task.assignee() == Some(&squad))
+        };
         if self.caller.is_agent() && !self.own_turn()?.is_some_and(is_own) {
             return Err(
                 Error::refused(format!("task {} is not yours to change", task.id)).with_hint("comment on it instead")
@@ -336,21 +216,35 @@ impl Desk<'_> {
         self.note(task, "assigned", &party.as_ref().map_or_else(|| "to nobody".into(), |party| format!("to {party}")))?;
         task.set_assignee(party);
         self.withdraw(task)?;
-        self.wake_keeper(task)
+        for mut turn in self.tables.turns_of(task.id)?.into_iter().filter(|turn| turn.run.is_some()) {
+            turn.progress.relieved = true;
+            self.tables.save_turn(&mut turn)?;
+        }
+        self.set_to_work(task, Self::keeper(task))
     }
 
     pub fn move_to(&self, task: &mut Task, status: TaskStatus) -> Result<Vec<Trigger>> {
         self.refuse_unless_own(task)?;
         let earlier = task.status;
+        if self.caller.is_agent() && status == TaskStatus::Todo {
+            return Err(
+                Error::refused("nobody wakes themselves").with_hint("assign it to another, or move it to blocked")
+            );
+        }
+        let skips_review = task.reviewer.as_ref().is_some_and(|reviewer| *reviewer != self.caller.who);
+        if self.caller.is_agent() && status == TaskStatus::Done && earlier != status && skips_review {
+            return Err(Error::refused("it was rejected, and so needs a review").with_hint("move it to in_review"));
+        }
         self.set_status(task, status, true)?;
         let is_taken = self.tables.turns_of(task.id)?.iter().any(|turn| turn.assigned);
-        let resumes =
-            status == TaskStatus::Todo || (earlier == TaskStatus::Backlog && status == TaskStatus::InProgress);
+        let resumes = status == TaskStatus::Todo || (status.calls_for_work() && !earlier.calls_for_work());
         match self.own_turn()? {
-            Some(turn) if turn.leads.is_none() && status == TaskStatus::InReview && earlier != status => {
+            Some(turn)
+                if (turn.leads.is_none() || skips_review) && status == TaskStatus::InReview && earlier != status =>
+            {
                 self.ask_for_review(task)
             }
-            None if resumes && !is_taken => self.wake_keeper(task),
+            None if resumes && !is_taken => self.set_to_work(task, Self::holder(task)),
             _ => Ok(Vec::new()),
         }
     }

@@ -1,6 +1,6 @@
 //! Finding out whom a name means.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use super::desk::Desk;
@@ -17,11 +17,16 @@ type ReadCast<'a> = Box<dyn Fn(&str) -> Result<Vec<Member>> + 'a>;
 pub(super) struct Casts<'a> {
     teams: BTreeMap<String, OnceCell<Result<Vec<Member>>>>,
     read: ReadCast<'a>,
+    served: RefCell<BTreeMap<Party, bool>>,
 }
 
 impl<'a> Casts<'a> {
     pub fn new(teams: impl Iterator<Item = String>, read: impl Fn(&str) -> Result<Vec<Member>> + 'a) -> Self {
-        Self { teams: teams.map(|name| (name, OnceCell::new())).collect(), read: Box::new(read) }
+        Self {
+            teams: teams.map(|name| (name, OnceCell::new())).collect(),
+            read: Box::new(read),
+            served: RefCell::default(),
+        }
     }
 
     pub fn teams(&self) -> impl Iterator<Item = &str> {
@@ -52,6 +57,12 @@ impl<'a> Casts<'a> {
 
     pub fn member(&self, agent: &Party) -> Option<&Member> {
         self.of(agent.team()?).ok()?.iter().find(|member| member.name == agent.name())
+    }
+
+    /// Whether any live team would take a turn which is queued for `target`.
+    pub fn serves(&self, target: &Party) -> bool {
+        let search = || self.teams().any(|team| self.taker(team, target).is_some());
+        *self.served.borrow_mut().entry(target.clone()).or_insert_with(search)
     }
 
     /// The agent of `team` that would take a turn which is queued for `target`.
@@ -119,6 +130,16 @@ impl Desk<'_> {
         Ok(found.pop())
     }
 
+    /// Also one who has been retired or removed, and still has tasks.
+    pub fn resolve_even_if_gone(&self, text: &str) -> Result<Party> {
+        self.resolve(text).or_else(|error| {
+            let spellings =
+                ["", "agent:", "team:", "person:", "role:"].map(|kind| Party::try_from(format!("{kind}{text}")));
+            let has_tasks = |party: &Party| self.tables.tasks_of(party).is_ok_and(|tasks| !tasks.is_empty());
+            spellings.into_iter().flatten().find(has_tasks).ok_or(error)
+        })
+    }
+
     /// A name, `TEAM/AGENT`, `TEAM/ROLE` or a role, with or without its kind before it.
     pub fn resolve(&self, text: &str) -> Result<Party> {
         let text = text.trim().trim_start_matches('@');
@@ -130,8 +151,7 @@ impl Desk<'_> {
             Some("squad" | "person") => self.holder_of(name)?,
             _ => {
                 let home = self.caller.who.team().map(|team| self.casts.agents(team, |_| true));
-                let is_cast = |role: &Party| self.casts.teams().any(|team| self.casts.taker(team, role).is_some());
-                self.find(name, home.as_slice())?.or_else(|| Some(role).filter(is_cast))
+                self.find(name, home.as_slice())?.or_else(|| Some(role).filter(|role| self.casts.serves(role)))
             }
         };
         found.filter(|party| kind.is_none_or(|kind| kind == party.kind())).ok_or_else(|| {

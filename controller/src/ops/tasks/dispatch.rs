@@ -1,6 +1,6 @@
 //! Starting runs for the turns that are ready, and taking in those that have ended. Any number may do this at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -56,6 +56,13 @@ pub(crate) struct Pass {
     pub held: Vec<Failure>,
 }
 
+/// Drops the teams for which nothing is `ready`.
+fn most_pressing_last(teams: &mut Vec<(&Team, Vec<&Party>)>, ready: &BTreeMap<Party, (i64, i64)>) {
+    let place = |wanted: &[&Party]| wanted.iter().filter_map(|target| ready.get(target).copied()).min();
+    teams.retain(|(_, wanted)| place(wanted).is_some());
+    teams.sort_by_cached_key(|(_, wanted)| std::cmp::Reverse(place(wanted)));
+}
+
 impl Dispatcher {
     pub fn new(launch: LaunchOptions) -> Self {
         Self { launch, began: Timestamp::now(), refused: HashMap::new() }
@@ -70,27 +77,28 @@ impl Dispatcher {
                 .unwrap_or_else(|error| pass.held.push(Failure::new(format!("run {run}"), error)));
         }
         let ready = || journal.read(|tables| tables.ready_targets(Timestamp::now()));
-        let (mut targets, mut served) = (ready()?, HashSet::new());
-        let (roster, casts, unserved) = (federation.roster()?, federation.casts()?, targets.clone());
+        let mut targets = ready()?;
+        let (roster, casts, seen) = (federation.roster()?, federation.casts()?, targets.clone());
         let cap = self.launch.max_concurrent.unwrap_or(federation.config.max_concurrent_runs);
         let mut room = cap.saturating_sub(journal.read(|tables| tables.running_teams())?.len());
-        for team in roster.live() {
-            let wanted: Vec<_> =
-                targets.iter().filter(|target| casts.taker(team.name.as_str(), target).is_some()).collect();
-            served.extend(wanted.iter().copied().cloned());
-            if wanted.is_empty() || pass.started.len() >= most {
-                continue;
-            }
+        let wanted_of = |team: &Team| {
+            Vec::from_iter(seen.keys().filter(|target| casts.taker(team.name.as_str(), target).is_some()))
+        };
+        let mut teams = Vec::from_iter(roster.live().map(|team| (team, wanted_of(team))));
+        teams.reverse();
+        most_pressing_last(&mut teams, &targets);
+        while let Some((team, wanted)) = teams.pop().filter(|_| pass.started.len() < most) {
             match self.start(federation, team, (&casts, &wanted), room > 0, &mut pass) {
                 Ok(Some(run)) => {
                     pass.started.push(run);
                     (targets, room) = (ready()?, room - 1);
+                    most_pressing_last(&mut teams, &targets);
                 }
                 Ok(None) => {}
                 Err(error) => pass.held.push(Failure::new(&team.name, error)),
             }
         }
-        for target in unserved.iter().filter(|target| !served.contains(target) && targets.contains(target)) {
+        for target in targets.keys().filter(|target| !casts.serves(target)) {
             let nobody = Error::not_found(format!("no live team has this {}", target.kind()))
                 .with_hint("cast one, or assign its tasks to another");
             pass.held.push(Failure::new(target, target.team().and_then(|team| casts.of(team).err()).unwrap_or(nobody)));
@@ -99,7 +107,7 @@ impl Dispatcher {
         let now = Timestamp::now();
         let (running, later, next) = journal
             .read(|tables| Ok((tables.running_turns()?, tables.ready_targets(now)?, tables.next_deferred(now)?)))?;
-        pass.contended |= later.iter().any(|target| !unserved.contains(target));
+        pass.contended |= later.keys().any(|target| !seen.contains_key(target));
         Ok(Pass { busy: pass.busy || pass.contended || !running.is_empty() || !pass.started.is_empty(), next, ..pass })
     }
 
@@ -208,36 +216,37 @@ impl Federation {
 
     /// Stops the run if it hangs, and ends its turn if it has ended. It is safe to repeat.
     pub(crate) fn watch_turn(&self, id: i64) -> Result<()> {
-        let Some((run, turn)) = self.journal.read(|tables| Ok(tables.run(id)?.zip(tables.turn_of_run(id)?)))? else {
-            return Ok(());
-        };
+        let Some(run) = self.journal.read(|tables| tables.run(id))? else { return Ok(()) };
         let team = self.team(&run.team)?;
         let run = self.settle(&team, run)?;
         if run.state.is_live() {
             return self.stop_if_hung(&team, &run);
         }
+        if run.outcome != Some(RunOutcome::Stopped) {
+            return self.end_turn(&run);
+        }
+        // Whoever stopped it holds this lock, and ends the turn unless it is killed first.
+        Lock::attempt(&self.layout.team_lock(&team.name))?.map_or(Ok(()), |_lock| self.end_turn(&run))
+    }
+
+    /// Ends the turn of a run that has ended, if it still has one.
+    pub(crate) fn end_turn(&self, run: &Run) -> Result<()> {
+        let Some(turn) = self.journal.read(|tables| tables.turn_of_run(run.id))? else { return Ok(()) };
         if run.state == RunState::Lost {
             Family::marked(&run.marker).end(self.config.stop_grace())?;
         }
         let end = match run.outcome {
             _ if !run.violations.is_empty() => TurnEnd::Forbidden(run.violations.clone()),
-            _ if turn.progress.hung => TurnEnd::Crashed(format!("run {id} showed no activity, and was stopped")),
-            Some(RunOutcome::Done | RunOutcome::Unfinished) => TurnEnd::Finished(self.last_words(&run)?),
+            _ if turn.progress.hung => TurnEnd::Crashed(format!("run {} showed no activity, and was stopped", run.id)),
+            Some(RunOutcome::Done | RunOutcome::Unfinished) => TurnEnd::Finished(self.last_words(run)?),
             Some(RunOutcome::UsageLimit | RunOutcome::Budget | RunOutcome::Authentication) => {
                 TurnEnd::Interrupted(run.to_string())
             }
-            Some(RunOutcome::Stopped) => {
-                // Whoever stopped it holds this lock until it has also paused or retired the team.
-                let Some(_lock) = Lock::attempt(&self.layout.team_lock(&team.name))? else { return Ok(()) };
-                if self.team(&run.team)?.status == TeamStatus::Active {
-                    TurnEnd::Stopped
-                } else {
-                    TurnEnd::Interrupted(run.to_string())
-                }
-            }
+            Some(RunOutcome::Stopped) if self.team(&run.team)?.status == TeamStatus::Active => TurnEnd::Stopped,
+            Some(RunOutcome::Stopped) => TurnEnd::Interrupted(run.to_string()),
             _ => TurnEnd::Crashed(run.to_string()),
         };
-        self.at_desk(&Caller::of_run(&run), |desk| desk.conclude(&end))
+        self.at_desk(&Caller::of_run(run), |desk| desk.conclude(&end))
     }
 
     fn stop_if_hung(&self, team: &Team, run: &Run) -> Result<()> {

@@ -8,24 +8,27 @@ mod desk;
 mod directory;
 mod dispatch;
 mod people;
+mod resting;
 mod review;
 mod squads;
 #[cfg(test)]
 mod tests;
 mod turns;
 mod views;
+mod waking;
 mod work;
 
 use std::path::Path;
 
 use self::desk::Desk;
-pub use self::desk::{NewTask, Trigger};
+pub use self::desk::NewTask;
 use self::directory::Casts;
 pub(crate) use self::dispatch::{Dispatcher, Errand};
 pub use self::people::Caller;
 pub(crate) use self::people::{TOKEN_VARIABLE, token_of};
 pub use self::squads::{ArchivedSquad, SquadChange};
 pub use self::views::{TaskColumn, TaskFilter, TaskView, TurnView};
+pub use self::waking::Trigger;
 pub use self::work::{WorkOptions, WorkSummary};
 use super::{Federation, current_run};
 use crate::adapters::files::{self, MEGABYTE};
@@ -38,14 +41,13 @@ use crate::rules::tasks::{Evaluation, Squad, Task, TaskStatus};
 pub(super) const REVISION: &str = "desk";
 
 fn from_row(row: &Row, depends_on: Vec<i64>) -> Result<NewTask> {
-    let description = row.text(&["description", "body", "details"]).unwrap_or_default();
     Ok(NewTask {
-        title: row.text(&["title", "name", "summary", "task"]).unwrap_or_default(),
-        description,
-        assignee: row.text(&["assigneeid", "assignee", "assign", "assignedto"]),
-        role: row.text(&["role", "requiredrole"]),
-        priority: row.text(&["priority"]).map(|word| word.parse()).transpose()?,
-        status: row.text(&["status"]).map(|word| word.parse()).transpose()?,
+        title: row.text(&task_list::TITLE)?.unwrap_or_default(),
+        description: row.text(&["description", "body", "details"])?.unwrap_or_default(),
+        assignee: row.text(&["assigneeid", "assignee", "assign", "assignedto"])?,
+        role: row.text(&["role", "requiredrole"])?,
+        priority: row.text(&["priority"])?.map(|word| word.parse()).transpose()?,
+        status: row.text(&["status"])?.map(|word| word.parse()).transpose()?,
         depends_on,
     })
 }
@@ -168,6 +170,16 @@ impl Federation {
                 .add_entry(turn.task, kind, (Some(&turn.target), turn.run), &crate::formats::value::shorten(text, 500))
                 .map(drop)
         })
+    }
+
+    /// What will wait if `team` is retired.
+    pub(super) fn stranded_by(&self, team: &str) -> Result<Vec<String>> {
+        let (turns, squads) = self.journal.read(|tables| Ok((tables.turns_in_team(team)?, tables.squads()?)))?;
+        let tasks = Vec::from_iter(turns.iter().map(|turn| turn.task.to_string())).join(", ");
+        let tasks = Some(crate::formats::value::shorten(&tasks, 200)).filter(|tasks| !tasks.is_empty());
+        let tasks = tasks.map(|tasks| format!("these tasks wait for its agents until you assign them anew: {tasks}"));
+        let led = squads.into_iter().filter(|squad| squad.leader.team() == Some(team));
+        Ok(tasks.into_iter().chain(led.map(|squad| format!("the squad {} needs another leader", squad.name))).collect())
     }
 
     /// Creates a squad, with its leader as its first member.

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::desk::{Desk, Trigger, within_limit};
+use super::Trigger;
+use super::desk::{Desk, within_limit};
 use crate::adapters::journal::Lockout;
 use crate::error::{Error, Result};
 use crate::rules::tasks::{Party, Task, TaskStatus};
@@ -65,13 +66,19 @@ impl Desk<'_> {
             .flat_map(|role| self.casts.agents(team, |member| member.covers(role)))
             .collect::<Vec<_>>();
         teammates.extend(self.casts.agents(team, |_| true));
+        if let Some(squad) = self.routing_squad(task)? {
+            teammates.retain(|agent| *agent != squad.leader);
+            teammates.sort_by_key(|agent| !squad.members.iter().any(|member| member.id == *agent));
+        }
         let Some(reviser) =
             teammates.into_iter().find(|agent| !task.rejected.contains(agent) && *agent != self.caller.who)
         else {
             self.set_status(task, TaskStatus::Blocked, true)?;
-            return self
-                .escalate(task, &format!("It was rejected, and team {team} has nobody left to revise it"))
-                .map(|()| Vec::new());
+            let why = format!(
+                "It was rejected, and team {team} has nobody left to revise it. Assign it to a newly cast agent, \
+                or let one back in with `metasquad policy lockout PATH AGENT --team {team} --clear`"
+            );
+            return self.escalate(task, &why).map(|()| Vec::new());
         };
         self.withdraw(task)?;
         self.set_status(task, TaskStatus::Todo, true)?;

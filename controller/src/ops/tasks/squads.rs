@@ -57,13 +57,18 @@ impl Desk<'_> {
     /// Refuses a name that could not be mentioned, or that another has.
     pub fn check_new_name(&self, name: &str, own: Option<&Party>) -> Result<()> {
         let is_fit = name.starts_with(char::is_alphanumeric)
-            && name.chars().all(|letter| letter.is_alphanumeric() || " -_&'".contains(letter));
+            && name.chars().all(|letter| letter.is_alphanumeric() || " -_&".contains(letter));
         if !is_fit || name.chars().count() > LONGEST_NAME || plain(name) == "all" {
             return Err(Error::usage(format!("{name:?} is no usable name"))
                 .with_hint(format!("use up to {LONGEST_NAME} letters, digits, spaces and hyphens")));
         }
-        match self.holder_of(name)?.filter(|holder| Some(holder) != own) {
-            Some(holder) => Err(Error::refused(format!("there is a {} {holder} already", holder.kind()))),
+        let agent = || {
+            self.casts
+                .teams()
+                .find_map(|team| self.casts.agents(team, |member| plain(&member.name) == plain(name)).pop())
+        };
+        match self.holder_of(name)?.or_else(agent).filter(|holder| Some(holder) != own) {
+            Some(holder) => Err(Error::refused(format!("the {} {holder} has that name already", holder.kind()))),
             None => Ok(()),
         }
     }
@@ -134,10 +139,14 @@ impl Desk<'_> {
         }
         for task in &mut tasks {
             task.set_assignee(Some(successor.unwrap_or(leader).clone()));
-            self.tables.save_task(task)?;
             if successor.is_none() {
                 self.note(task, "assigned", &format!("to {leader}, since {old} is archived"))?;
+                task.inherited = task.status.calls_for_work();
+                if task.inherited && self.tables.turns_of(task.id)?.is_empty() {
+                    self.enqueue(Turn { assigned: true, ..Turn::new(task.id, leader.clone()) })?;
+                }
             }
+            self.save(task)?;
         }
         Ok(tasks.iter().map(|task| task.id).collect())
     }

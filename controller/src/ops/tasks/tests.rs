@@ -1,4 +1,4 @@
-//! No order of events gives duplicate work, a lost trigger or an endless loop.
+//! No order of events gives duplicate work, a lost trigger, an endless loop or a task that goes silent.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -196,6 +196,13 @@ proptest! {
                 world.apply(&Step::End(team, TurnEnd::Finished("ok".into())));
             }
             prop_assert!(world.runs - first < 300, "it never ends");
+        }
+        for id in 1..world.journal.read(|tables| tables.next_task_id()).unwrap() {
+            let view = world.at_desk(&Caller::owner(), |desk| desk.view(id, Vec::new())).unwrap();
+            let is_with_agents = Desk::keeper(&view.task).is_some_and(|keeper| keeper.kind() != "person");
+            let last = view.timeline.iter().rfind(|entry| ["waiting", "escalated", "started"].contains(&entry.kind.as_str()));
+            let is_told = last.is_some_and(|entry| entry.kind != "started") || !view.task.children.is_empty();
+            prop_assert!(!view.task.status.calls_for_work() || !is_with_agents || is_told, "it has gone silent: {view:#?}");
         }
         for turn in world.turns() {
             prop_assert_eq!(world.journal.read(|tables| tables.task(turn.task)).unwrap().status, TaskStatus::Backlog);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::desk::Desk;
 use crate::error::{Error, Result};
-use crate::formats::value::shorten;
+use crate::formats::value::{count, shorten};
 use crate::rules::tasks::{Party, Task, TaskStatus, Turn};
 
 /// Limits are no fault of a task's, but a task that meets nothing else must end too.
@@ -36,13 +36,16 @@ impl Desk<'_> {
                 return Err(Error::refused(TAKEN));
             }
             let agent = self.caller.who.clone();
-            self.tables.save_turn(&mut Turn { run: self.caller.run, target: agent.clone(), ..seen.clone() })?;
+            let mut turn = Turn { run: self.caller.run, target: agent.clone(), ..seen.clone() };
+            turn.progress.reviews = task.status == TaskStatus::InReview && task.author.as_ref() != Some(&agent);
+            self.tables.save_turn(&mut turn)?;
             self.note(
                 task,
                 "started",
                 &seen.leads.as_ref().map(|squad| format!("as the leader of {squad}")).unwrap_or_default(),
             )?;
             if seen.assigned && seen.leads.is_none() {
+                task.inherited = false;
                 credit(task, agent, &[]);
             }
             if seen.assigned { self.set_status(task, TaskStatus::InProgress, false) } else { Ok(()) }
@@ -50,43 +53,47 @@ impl Desk<'_> {
     }
 
     pub fn conclude(&self, end: &TurnEnd) -> Result<()> {
-        let Some(mut turn) = self.own_turn()? else { return Ok(()) };
+        let Some(turn) = self.own_turn()? else { return Ok(()) };
         self.change(turn.task, |task| {
             let (changed, is_first) =
                 (&turn.progress.changed_files, task.author.is_none() && turn.reports_to.is_some());
-            if turn.leads.is_none() && (is_first || !changed.is_empty()) {
+            if turn.leads.is_none() && !turn.progress.reviews && (is_first || !changed.is_empty()) {
                 credit(task, turn.target.clone(), changed);
             }
-            if let TurnEnd::Finished(words) = end {
-                return self.finish(task, &turn, words);
-            }
-            self.tables.drop_turn(turn.id)?;
             match end {
-                TurnEnd::Crashed(why) if turn.crashes + 1 < self.settings.max_attempts => {
-                    turn.crashes += 1;
-                    let pause = Duration::from_secs_f64(self.settings.retry_seconds) * turn.crashes;
-                    self.retry(task, turn, why, pause)
-                }
-                TurnEnd::Interrupted(why) if turn.waits < MOST_WAITS => {
-                    turn.waits += 1;
-                    self.retry(task, turn, why, Duration::ZERO)
-                }
-                TurnEnd::Crashed(why) | TurnEnd::Interrupted(why) => self
-                    .escalate(task, &format!("{} has had {} tries: {why}", turn.target, turn.crashes + turn.waits + 1)),
-                TurnEnd::Forbidden(files) => self.escalate(
-                    task,
-                    &format!("{} changed files that it may not: {}", turn.target, shorten(&files.join(", "), 1000)),
-                ),
-                _ => {
-                    self.remark(task, "stopped", &format!("the run of {} was stopped", turn.target))?;
-                    if task.status.calls_for_work() {
-                        self.set_status(task, TaskStatus::Blocked, false)
-                    } else {
-                        Ok(())
-                    }
-                }
-            }
+                TurnEnd::Finished(words) => self.finish(task, &turn, words),
+                _ => self.break_off(task, turn.clone(), end),
+            }?;
+            self.come_to_rest(task, &turn, matches!(end, TurnEnd::Finished(_)))
         })
+    }
+
+    fn break_off(&self, task: &mut Task, mut turn: Turn, end: &TurnEnd) -> Result<()> {
+        self.tables.drop_turn(turn.id)?;
+        match end {
+            TurnEnd::Crashed(why) if turn.crashes + 1 < self.settings.max_attempts => {
+                turn.crashes += 1;
+                let pause = Duration::from_secs_f64(self.settings.retry_seconds) * turn.crashes;
+                self.retry(task, turn, why, pause)
+            }
+            TurnEnd::Interrupted(why) if turn.waits < MOST_WAITS => {
+                turn.waits += 1;
+                self.retry(task, turn, why, Duration::ZERO)
+            }
+            TurnEnd::Crashed(why) | TurnEnd::Interrupted(why) => {
+                let runs = count((turn.crashes + turn.waits + 1) as usize, "attempt");
+                self.escalate(task, &format!("{} has had {runs}: {why}", turn.target))
+            }
+            TurnEnd::Forbidden(files) => self.escalate(
+                task,
+                &format!("{} changed files that it may not: {}", turn.target, shorten(&files.join(", "), 1000)),
+            ),
+            _ => {
+                self.remark(task, "stopped", &format!("the run of {} was stopped", turn.target))?;
+                let blocks = task.status.calls_for_work() && !turn.progress.relieved;
+                if blocks { self.set_status(task, TaskStatus::Blocked, false) } else { Ok(()) }
+            }
+        }
     }
 
     fn retry(&self, task: &mut Task, turn: Turn, why: &str, pause: Duration) -> Result<()> {
@@ -106,38 +113,19 @@ impl Desk<'_> {
     }
 
     fn finish(&self, task: &mut Task, turn: &Turn, words: &str) -> Result<()> {
+        let mut words = words.trim();
         if turn.leads.is_none() && !turn.progress.commented {
-            let words = if words.trim().is_empty() { "Its run ended without a word." } else { words.trim() };
-            let entry = self.note(task, "comment", words)?;
-            self.wake_listener(task, Some(turn), (entry, words))?;
+            let report = Some(std::mem::take(&mut words)).filter(|words| !words.is_empty());
+            let report = report.unwrap_or("Its run ended without a word.");
+            let entry = self.note(task, "comment", report)?;
+            self.wake_listener(task, Some(turn), (entry, report))?;
         }
         if turn.leads.is_some() && turn.progress.evaluation.is_none() {
             let outcome = if turn.progress.commented { "action" } else { "no_action" };
             self.remark(task, "evaluation", &format!("{outcome}: {} recorded no reason", turn.target))?;
         }
-        self.tables.drop_turn(turn.id)?;
-        self.note(task, "finished", "")?;
-        let is_left = task.status == TaskStatus::InProgress && self.tables.turns_of(task.id)?.is_empty();
-        match Self::keeper(task).filter(|_| is_left) {
-            // Its squad was archived while it only routed, so the work is now its own.
-            Some(keeper) if turn.leads.is_some() && turn.assigned && keeper == turn.target => {
-                self.enqueue(Turn { assigned: true, ..Turn::new(task.id, keeper) }).map(drop)
-            }
-            Some(keeper) if matches!(keeper, Party::Person(_)) || task.author.is_none() => Ok(()),
-            Some(keeper)
-                if self
-                    .squad(&keeper)?
-                    .is_some_and(|squad| squad.members.len() > 1 || matches!(keeper, Party::Squad(_))) =>
-            {
-                Ok(())
-            }
-            Some(_) if task.reviewer.is_some() => {
-                self.set_status(task, TaskStatus::InReview, false)?;
-                self.ask_for_review(task).map(drop)
-            }
-            Some(_) => self.set_status(task, TaskStatus::Done, false),
-            None => Ok(()),
-        }
+        self.note(task, "finished", words)?;
+        self.tables.drop_turn(turn.id)
     }
 }
 

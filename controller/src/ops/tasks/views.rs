@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Caller;
-use super::desk::{Desk, Trigger, given};
+use super::desk::{Desk, given};
+use super::{Caller, Trigger};
 use crate::error::Result;
 use crate::ops::Federation;
 use crate::rules::tasks::{Party, Squad, Task, TaskStatus, TimelineEntry, Turn};
@@ -111,7 +111,7 @@ impl Federation {
     /// The tasks, by status.
     pub fn tasks(&self, filter: &TaskFilter) -> Result<Vec<TaskColumn>> {
         self.read_desk(|desk| {
-            let assignee = given(filter.assignee.as_deref()).map(|text| desk.resolve(text)).transpose()?;
+            let assignee = given(filter.assignee.as_deref()).map(|text| desk.resolve_even_if_gone(text)).transpose()?;
             let column = |status| {
                 let mut tasks = desk.tables.tasks(status, assignee.as_ref(), filter.limit.unwrap_or(usize::MAX))?;
                 tasks.sort_by_key(|task| (std::cmp::Reverse(task.priority), task.id));

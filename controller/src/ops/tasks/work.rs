@@ -45,6 +45,8 @@ pub struct WorkSummary {
     pub learnings: Vec<TimelineEntry>,
     /// What was handed to people.
     pub escalations: Vec<TimelineEntry>,
+    /// Where agents have left a task for a person to take further.
+    pub waiting: Vec<TimelineEntry>,
     /// The known cost of their runs, in US dollars.
     pub cost_usd: f64,
     /// How many of those runs have a cost that is not known.
@@ -93,6 +95,7 @@ impl Federation {
                     "decision" => summary.decisions.push(entry),
                     "learning" => summary.learnings.push(entry),
                     "escalated" => summary.escalations.push(entry),
+                    "waiting" => summary.waiting.push(entry),
                     _ => {}
                 }
             }

@@ -6,11 +6,12 @@ use crate::formats::value::{shorten, squeezed, word};
 /// Of the entries that it is not called to answer.
 const MOST_EARLIER: usize = 20;
 const EARLIER_LENGTH: usize = 1500;
-const TOLD: [&str; 5] = ["comment", "evaluation", "review", "escalated", "retry"];
+const TOLD: [&str; 7] = ["comment", "evaluation", "review", "escalated", "retry", "finished", "unheard"];
 
 const WORKER: &str = "## This run\n\n\
     Do your part of the task above, commit it, and stop. Use these tools of the metasquad MCP server:\n\n\
-    - task_comment: say what you did. A mention such as @Name starts that agent's run, so write one only to hand over work.\n\
+    - task_comment: say what you did. A mention such as @Name starts that agent's run, so write one only to hand over work. \
+    A mention of a person, such as @owner, is a question: the task then waits for the answer.\n\
     - task_move: to `in_review` if it needs a review, or to `blocked` if you cannot go on. Otherwise it counts as done when you stop, \
     unless a squad's leader is to decide that.\n\
     - task_review: if you were asked for a review, approve or reject the work. Do not mend it yourself.\n\
@@ -72,7 +73,7 @@ pub fn closing(task: &Task, turn: &Turn, timeline: &[TimelineEntry], squad: Opti
     ];
     let mut text = format!("## Task {}\n\n{}\n\n", task.id, Vec::from_iter(facts.into_iter().flatten()).join(" "));
     let (new, mut earlier): (Vec<_>, Vec<_>) = timeline.iter().partition(|entry| turn.triggers.contains(&entry.id));
-    earlier.retain(|entry| TOLD.contains(&entry.kind.as_str()));
+    earlier.retain(|entry| TOLD.contains(&entry.kind.as_str()) && !entry.text.is_empty());
     earlier.drain(..earlier.len().saturating_sub(MOST_EARLIER));
     for (heading, entries, length) in [("So far", earlier, EARLIER_LENGTH), ("New, and for you", new, usize::MAX)] {
         text.extend((!entries.is_empty()).then(|| format!("### {heading}\n\n")));

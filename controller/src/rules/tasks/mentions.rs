@@ -7,7 +7,7 @@ const MOST_WORDS: usize = 6;
 const LONGEST_NAME: usize = 140;
 
 fn is_of_name(letter: char) -> bool {
-    letter.is_alphanumeric() || "/-_.".contains(letter)
+    letter.is_alphanumeric() || "/-_.&".contains(letter)
 }
 
 /// What the text after an `@` may name, the longest first.
@@ -66,6 +66,7 @@ mod tests {
             ("@Frontend Team, please", "Frontend Team|Frontend"),
             ("Ask **@a_b/Ada**. Then go", "a_b/Ada"),
             ("(@Ada's turn) @Bob. Next", "Ada Bob"),
+            ("@R&D & more", "R&D"),
             ("[@Label](mention://squad/web) [x](mention://issue/7)", "web"),
             ("ada@example.com, @ nobody, https://x.example/@bob", ""),
             ("`@Ada`\n\n```\n@Bob\n```\n\n    @Cy\n\n> @Di", ""),

@@ -130,6 +130,12 @@ pub struct Task {
     pub follow_ups: u32,
     /// How often agents have woken each other since a person last touched it.
     pub hops: u32,
+    /// Whether it has been escalated since then. Its agents then wake nobody.
+    pub escalated: bool,
+    /// The tasks that follow it up directly.
+    pub children: Vec<i64>,
+    /// Whether it has passed from an archived squad to the leader, who has yet to work on it.
+    pub inherited: bool,
 }
 
 impl Task {
@@ -139,6 +145,7 @@ impl Task {
     }
 
     pub(crate) fn set_assignee(&mut self, assignee: Option<Party>) {
+        self.inherited = false;
         (self.assignee_name, self.assignee) = (assignee.as_ref().map(|party| party.name().to_owned()), assignee);
     }
 }

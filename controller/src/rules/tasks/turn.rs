@@ -18,6 +18,8 @@ pub struct Turn {
     pub assigned: bool,
     /// The timeline entries that it is to answer.
     pub triggers: Vec<i64>,
+    /// The run that must end first, so that a leader hears a member out.
+    pub after: Option<i64>,
     /// None while it is queued.
     pub run: Option<i64>,
     /// Its runs that crashed, and those that met a limit.
@@ -32,6 +34,12 @@ pub struct Turn {
 pub struct Progress {
     pub commented: bool,
     pub delegated: bool,
+    /// It has mentioned a person.
+    pub asked: bool,
+    /// It judges another's work, so what it leaves in the workspace does not make it the author.
+    pub reviews: bool,
+    /// The task has been reassigned since it began.
+    pub relieved: bool,
     pub evaluation: Option<Evaluation>,
     pub hung: bool,
     pub changed_files: Vec<String>,
@@ -47,6 +55,7 @@ impl Turn {
             reports_to: None,
             assigned: false,
             triggers: Vec::new(),
+            after: None,
             run: None,
             crashes: 0,
             waits: 0,
@@ -61,6 +70,7 @@ impl Turn {
         }
         self.reports_to = self.reports_to.take().or(other.reports_to);
         self.assigned |= other.assigned;
+        self.after = self.after.min(other.after);
         self.triggers.extend(other.triggers);
         self.triggers.sort_unstable();
         self.triggers.dedup();

@@ -85,7 +85,7 @@ fn timeline(view: &TaskView, route: &str) -> Markup {
                         div.text {
                             strong { (entry.kind) } " "
                             @if let Some(by) = &entry.by { span.muted { "by " (by) } " " }
-                            @if ["comment", "review", "evaluation"].contains(&entry.kind.as_str()) { p.lines { (entry.text) } } @else { (entry.text) }
+                            @if ["comment", "review", "evaluation", "finished"].contains(&entry.kind.as_str()) && !entry.text.is_empty() { p.lines { (entry.text) } } @else { (entry.text) }
                         }
                     }
                 }
