@@ -17,6 +17,9 @@ impl Desk<'_> {
         if !task.status.calls_for_work() {
             return self.tell_if_moved(task);
         }
+        if task.escalated {
+            return self.set_status(task, TaskStatus::Blocked, false);
+        }
         if task.inherited {
             return self.enqueue(Turn { assigned: true, ..Turn::new(task.id, keeper) }).map(drop);
         }

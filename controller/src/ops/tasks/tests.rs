@@ -175,7 +175,7 @@ impl World {
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { cases: 100, ..crate::seeded() })]
+    #![proptest_config(proptest::test_runner::Config { cases: 250, ..crate::seeded() })]
     #[test]
     fn no_order_of_events_duplicates_loses_or_loops(steps in prop::collection::vec(step(), 0..60), habits in prop::collection::vec(deed(), 1..5)) {
         let folder = tempfile::tempdir().unwrap();
