@@ -53,7 +53,7 @@ fn monitors(controller: &Path, sizes: &[usize]) -> Result<()> {
             .current_dir(crate::repository()),
     )?;
     println!(
-        "| Teams | Placement | Files | `monitor --json` | Floor | Ratio | Peak memory |\n|---|---|---|---|---|---|---|"
+        "\n| Teams | Placement | Files | `monitor --json` | Floor | Ratio | Peak memory |\n|---|---|---|---|---|---|---|"
     );
     for placement in ["directory", "worktree"] {
         sizes.iter().try_for_each(|&teams| monitor(controller, &floor, teams, placement))?;
