@@ -18,6 +18,28 @@ fn likeness(left: &[u32], right: &[u32]) -> f64 {
     if shared < 2 { 0.0 } else { 2.0 * shared as f64 / (left.len() + right.len()) as f64 }
 }
 
+/// A set of words folded into bits, which rules out most pairs without a look at their words.
+#[derive(Clone, Copy)]
+struct Outline {
+    bits: u128,
+    words: u32,
+    /// The words that fell on a bit which another had set.
+    hidden: u32,
+}
+
+impl Outline {
+    fn of(set: &[u32]) -> Self {
+        let bits = set.iter().fold(0_u128, |bits, word| bits | 1 << (word % u128::BITS));
+        Self { bits, words: set.len() as u32, hidden: set.len() as u32 - bits.count_ones() }
+    }
+
+    /// Never less than the `likeness` of the two sets.
+    fn likeness_at_most(&self, other: &Self) -> f64 {
+        let shared = (self.bits & other.bits).count_ones() + self.hidden.min(other.hidden);
+        2.0 * f64::from(shared) / f64::from(self.words + other.words)
+    }
+}
+
 /// The indexes of `texts`, each in one group, whose first member is at least `threshold` alike to every other.
 pub fn groups(texts: &[&str], threshold: f64) -> Vec<Vec<usize>> {
     let (mut numbers, mut uses) = (HashMap::new(), Vec::<u32>::new());
@@ -36,15 +58,17 @@ pub fn groups(texts: &[&str], threshold: f64) -> Vec<Vec<usize>> {
     let sets: Vec<Vec<u32>> =
         texts.par_iter().map(|text| stems(text)).collect::<Vec<_>>().into_iter().map(number).collect();
     let (mut groups, mut by_set, mut by_word) =
-        (Vec::<Vec<usize>>::new(), HashMap::new(), vec![Vec::<usize>::new(); uses.len()]);
+        (Vec::<Vec<usize>>::new(), HashMap::new(), vec![Vec::<(Outline, usize)>::new(); uses.len()]);
     for (index, set) in sets.iter().enumerate() {
         let mut rarest: Vec<_> = set.iter().map(|word| *word as usize).filter(|word| uses[*word] > 1).collect();
         rarest.sort_by_key(|word| uses[*word]);
         rarest.truncate(RAREST_WORDS);
+        let outline = Outline::of(set);
         let nearest = || {
             let candidates = rarest.iter().flat_map(|word| by_word[*word].iter().rev().take(GROUPS_A_WORD));
-            let scored = candidates.map(|group| (likeness(set, &sets[groups[*group][0]]), *group));
-            scored
+            candidates
+                .filter(|(other, _)| outline.likeness_at_most(other) >= threshold)
+                .map(|(_, group)| (likeness(set, &sets[groups[*group][0]]), *group))
                 .filter(|(score, _)| *score >= threshold)
                 .max_by(|left, right| left.0.total_cmp(&right.0))
                 .map(|(_, group)| group)
@@ -52,7 +76,7 @@ pub fn groups(texts: &[&str], threshold: f64) -> Vec<Vec<usize>> {
         let group = by_set.get(set).copied().filter(|_| !set.is_empty()).or_else(nearest).unwrap_or(groups.len());
         if group == groups.len() {
             groups.push(Vec::new());
-            rarest.iter().for_each(|word| by_word[*word].push(group));
+            rarest.iter().for_each(|word| by_word[*word].push((outline, group)));
         }
         groups[group].push(index);
         by_set.insert(set, group);
@@ -120,6 +144,13 @@ mod tests {
             for text in &texts {
                 prop_assert_eq!(groups.iter().filter(|group| group.iter().any(|index| texts[*index] == *text)).count(), 1);
             }
+        }
+
+        #[test]
+        fn an_outline_rules_out_no_pair_that_is_alike(sets in prop::array::uniform2(prop::collection::btree_set(0..400_u32, 1..300))) {
+            let [left, right] = sets.map(Vec::from_iter);
+            let bound = super::Outline::of(&left).likeness_at_most(&super::Outline::of(&right));
+            prop_assert!(bound >= super::likeness(&left, &right));
         }
     }
 }
