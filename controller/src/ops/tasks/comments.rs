@@ -44,8 +44,7 @@ impl Desk<'_> {
     }
 
     pub fn comment(&self, task: &mut Task, text: &str) -> Result<Vec<Trigger>> {
-        let (text, own, mut triggers) =
-            (within_limit(text)?, self.own_turn()?.filter(|own| own.task == task.id), Vec::new());
+        let (text, own, mut triggers) = (within_limit(text)?, self.own_turn_on(task)?, Vec::new());
         if text.is_empty() {
             return Err(Error::usage("the comment is empty"));
         }
@@ -65,7 +64,7 @@ impl Desk<'_> {
             self.remark(task, "unheard", &format!("nobody is named {}", unknown.target))?;
         }
         // Read again, since an escalation changes it.
-        if let Some(mut turn) = self.own_turn()?.filter(|own| own.task == task.id) {
+        if let Some(mut turn) = self.own_turn_on(task)? {
             let hands_over = triggers.iter().any(Trigger::leads_to_a_run);
             if turn.progress.evaluation == Some(Evaluation::NoAction) {
                 return Err(Error::refused("you have recorded that no action is needed").with_hint("stop now"));
@@ -105,7 +104,7 @@ impl Desk<'_> {
     }
 
     pub fn evaluate(&self, task: &mut Task, outcome: Evaluation, reason: &str) -> Result<()> {
-        let own = self.own_turn()?.filter(|turn| turn.task == task.id && turn.leads.is_some());
+        let own = self.own_turn_on(task)?.filter(|turn| turn.leads.is_some());
         let mut turn =
             own.ok_or_else(|| Error::refused("only a leader records an evaluation, in its turn on that task"))?;
         if turn.progress.evaluation.replace(outcome).is_some() {

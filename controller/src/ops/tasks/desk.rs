@@ -78,6 +78,11 @@ impl Desk<'_> {
         self.caller.run.map_or(Ok(None), |run| self.tables.turn_of_run(run))
     }
 
+    /// The same, if it is on `task`.
+    pub fn own_turn_on(&self, task: &Task) -> Result<Option<Turn>> {
+        Ok(self.own_turn()?.filter(|own| own.task == task.id))
+    }
+
     /// Changes a task and saves it. A person's hand gives its agents their hops back.
     pub fn change<T>(&self, id: i64, work: impl FnOnce(&mut Task) -> Result<T>) -> Result<T> {
         let mut task = self.tables.task(id)?;
@@ -193,12 +198,9 @@ impl Desk<'_> {
 
     /// An agent changes only the task that it was woken for, until that is reassigned, and a guest leader not even that.
     fn refuse_unless_own(&self, task: &Task) -> Result<()> {
-        let is_own = |turn: Turn| {
-            turn.task == task.id
-                && !turn.progress.relieved
-                && turn.leads.is_none_or(|squad| task.assignee() == Some(&squad))
-        };
-        if self.caller.is_agent() && !self.own_turn()?.is_some_and(is_own) {
+        let is_own =
+            |turn: Turn| !turn.progress.relieved && turn.leads.is_none_or(|squad| task.assignee() == Some(&squad));
+        if self.caller.is_agent() && !self.own_turn_on(task)?.is_some_and(is_own) {
             return Err(
                 Error::refused(format!("task {} is not yours to change", task.id)).with_hint("comment on it instead")
             );

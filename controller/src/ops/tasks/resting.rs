@@ -11,12 +11,8 @@ impl Desk<'_> {
         if !self.tables.turns_of(task.id)?.is_empty() {
             return Ok(());
         }
-        let Some(keeper) = Self::keeper(task).filter(|keeper| !matches!(keeper, Party::Person(_))) else {
-            return self.tell_if_moved(task);
-        };
-        if !task.status.calls_for_work() {
-            return self.tell_if_moved(task);
-        }
+        let keeper = Self::keeper(task).filter(|keeper| !matches!(keeper, Party::Person(_)));
+        let Some(keeper) = keeper.filter(|_| task.status.calls_for_work()) else { return self.tell_if_moved(task) };
         if task.escalated {
             return self.set_status(task, TaskStatus::Blocked, false);
         }
@@ -43,7 +39,7 @@ impl Desk<'_> {
     /// Its assignee, if that has a leader who only routes.
     pub fn routing_squad(&self, task: &Task) -> Result<Option<Squad>> {
         let squad = task.assignee().map(|party| self.squad(party)).transpose()?.flatten();
-        Ok(squad.filter(|squad| squad.members.len() > 1 || matches!(squad.id, Party::Squad(_))))
+        Ok(squad.filter(Squad::routes))
     }
 
     fn rest_with_squad(&self, task: &mut Task, last: &Turn, squad: &Squad) -> Result<()> {
@@ -73,9 +69,10 @@ impl Desk<'_> {
     pub fn report_to_parent(&self, ended: &Task) -> Result<()> {
         let Some(parent) = ended.lineage.last().map(|id| self.tables.task(*id)).transpose()? else { return Ok(()) };
         let squad = self.routing_squad(&parent)?.filter(|_| parent.status.calls_for_work());
-        let Some(squad) = squad.filter(|_| self.has_open_follow_ups(&parent).is_ok_and(|open| !open)) else {
+        let Some(squad) = squad else { return Ok(()) };
+        if self.has_open_follow_ups(&parent)? {
             return Ok(());
-        };
+        }
         let entry = self.remark(&parent, "comment", "All of its follow-ups have ended.")?;
         self.enqueue(Turn { leads: Some(squad.id), triggers: vec![entry], ..Turn::new(parent.id, squad.leader) })?;
         self.save(&parent)

@@ -113,10 +113,9 @@ impl Desk<'_> {
     }
 
     fn finish(&self, task: &mut Task, turn: &Turn, words: &str) -> Result<()> {
-        let mut words = words.trim();
-        if turn.leads.is_none() && !turn.progress.commented {
-            let report = Some(std::mem::take(&mut words)).filter(|words| !words.is_empty());
-            let report = report.unwrap_or("Its run ended without a word.");
+        let (words, is_report) = (words.trim(), turn.leads.is_none() && !turn.progress.commented);
+        if is_report {
+            let report = if words.is_empty() { "Its run ended without a word." } else { words };
             let entry = self.note(task, "comment", report)?;
             self.wake_listener(task, Some(turn), (entry, report))?;
         }
@@ -124,7 +123,7 @@ impl Desk<'_> {
             let outcome = if turn.progress.commented { "action" } else { "no_action" };
             self.remark(task, "evaluation", &format!("{outcome}: {} recorded no reason", turn.target))?;
         }
-        self.note(task, "finished", words)?;
+        self.note(task, "finished", if is_report { "" } else { words })?;
         self.tables.drop_turn(turn.id)
     }
 }

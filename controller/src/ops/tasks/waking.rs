@@ -69,9 +69,8 @@ impl Desk<'_> {
                 self.tell(task, EventKind::Mentioned, Some(name), &said)?;
                 return Ok(Trigger::new(party, "notified", None));
             }
-            // A lead with no teammates has nobody to route to.
-            (Party::Team(_), Some(team)) if team.members.len() == 1 => (team.leader, None),
-            (_, Some(squad)) => (squad.leader, Some(squad.id)),
+            (_, Some(squad)) if squad.routes() => (squad.leader, Some(squad.id)),
+            (_, Some(team)) => (team.leader, None),
             (gone, None) if gone.is_squad() => return blocked("it is archived or retired"),
             _ => (party.clone(), None),
         };
@@ -81,7 +80,7 @@ impl Desk<'_> {
         if let Some(why) = self.count_hop(task)? {
             return blocked(&why);
         }
-        let own = self.own_turn()?.filter(|own| own.task == task.id);
+        let own = self.own_turn_on(task)?;
         let after = leads.as_ref().and(own.as_ref()).and_then(|own| own.run);
         let reports_to = own.and_then(|own| own.leads.or(own.reports_to)).filter(|squad| Some(squad) != leads.as_ref());
         let triggers = Vec::from_iter(trigger.map(|(entry, _)| entry));

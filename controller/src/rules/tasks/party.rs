@@ -157,6 +157,13 @@ pub struct Squad {
     pub members: Vec<SquadMember>,
 }
 
+impl Squad {
+    /// Whether its leader only routes. A team's lead with no teammates does the work.
+    pub(crate) fn routes(&self) -> bool {
+        self.members.len() > 1 || matches!(self.id, Party::Squad(_))
+    }
+}
+
 /// One member of a squad.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
