@@ -4,8 +4,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-const UNTIL_GO: &str = r#"until [ -e "$outside/go" ]; do sleep 0.05; done"#;
-
 fn with_second_team() -> Repo {
     let repo = Repo::with_squad();
     repo.ok("onboard b --archetype coding --names lead=Ed,developer=Flo");
@@ -47,10 +45,10 @@ fn a_person_is_told_of_a_task_that_agents_have_left_open() {
 #[test]
 fn a_leader_hears_a_member_out_and_stays_a_leader_when_it_is_named() {
     let repo = with_second_team();
-    repo.act(&format!(
+    repo.act(
         r#"if told '^> All done'; then move done; elif told '^You lead'; then say @Flo
-        else say '@Ada, I am starting'; echo said >> "$outside/runs"; {UNTIL_GO}; echo 'All done'; fi"#
-    ));
+        else say '@Ada, I am starting'; echo said >> "$outside/runs"; await_go; echo 'All done'; fi"#,
+    );
     repo.ok("task add One --assign Web");
     interrupt(&repo, "Ada 1, Flo 1, said", &[]);
     assert_ends(&repo, "Ada 1, Flo 1, said, Ada 1", "done");
@@ -76,7 +74,7 @@ fn a_leader_is_woken_when_its_follow_ups_end_or_a_guest_leader_stays_quiet() {
 #[test]
 fn an_archived_squads_leader_gets_a_turn_on_tasks_under_way() {
     let repo = Repo::with_squad();
-    repo.act(&format!("if told '^You lead'; then say @Bo; else {UNTIL_GO}; fi"));
+    repo.act("if told '^You lead'; then say @Bo; else await_go; fi");
     repo.ok("task add One --assign Web");
     interrupt(&repo, "Ada 1, Bo 1", &["squad archive Web"]);
     assert_ends(&repo, "Ada 1, Bo 1, Ada 1", "done");
@@ -84,7 +82,7 @@ fn an_archived_squads_leader_gets_a_turn_on_tasks_under_way() {
 
 #[test]
 fn what_the_operator_does_during_a_run_holds() {
-    let closes = format!(r#"[ "$METASQUAD_AGENT" = Bo ] || exit 0; {UNTIL_GO}; move done || say @Di"#);
+    let closes = r#"[ "$METASQUAD_AGENT" = Bo ] || exit 0; await_go; move done || say @Di"#;
     for (meanwhile, turns, status) in [
         (&["stop a", "task assign 1 Cy"][..], "Bo 1, Cy 1", "done"),
         (&["stop a", "task move 1 todo"], "Bo 1, Bo 1", "done"),
@@ -94,7 +92,7 @@ fn what_the_operator_does_during_a_run_holds() {
         (&["task assign 1 Cy", "task move 1 cancelled"], "Bo 1", "cancelled"),
     ] {
         let repo = Repo::with_squad();
-        repo.act(&closes);
+        repo.act(closes);
         repo.ok("task add One --assign Bo");
         let mut work = repo.spawn(&["work"]);
         eventually(|| repo.turns_taken() == "Bo 1");

@@ -114,7 +114,7 @@ fn the_backlog_wakes_nobody_and_triggers_merge_with_none_lost() {
 #[test]
 fn a_comment_during_a_leaders_run_gets_a_run_of_its_own() {
     let repo = Repo::with_squad();
-    repo.act(r#"until [ -e "$outside/go" ]; do sleep 0.05; done"#);
+    repo.act("await_go");
     repo.ok("task add One --assign Web");
     let work = repo.spawn(&["work", "--until-idle"]);
     eventually(|| repo.turns_taken() == "Ada 1");
