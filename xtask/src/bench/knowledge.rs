@@ -54,13 +54,13 @@ fn sweeping(fleet: &Fleet, learnings: usize) -> Result<Command> {
         fs::write(fleet.root().join(format!(".squad-teams/team-{team}/.squad/learnings/log.jsonl")), log)?;
     }
     let mut command = fleet.controller(&["learnings", "sweep", "--json"]);
-    let twins_in = |pattern: &Value| {
+    let holds_twins = |pattern: &&Value| {
         let members = pattern["learnings"].as_array().into_iter().flatten();
         let ids: Vec<usize> = members.filter_map(|learning| learning["id"].as_str()?.parse().ok()).collect();
-        ids.iter().filter(|id| *id % 10 == 1 && ids.contains(&(*id - 1))).count()
+        ids.iter().any(|id| id % 10 == 1 && ids.contains(&(id - 1)))
     };
-    // Common words make other pairs by chance.
-    let found: usize = answer(&mut command)?["patterns"].as_array().into_iter().flatten().map(twins_in).sum();
+    // Common words make other pairs by chance. A pattern counts once, so that lumping twins together fails.
+    let found = answer(&mut command)?["patterns"].as_array().into_iter().flatten().filter(holds_twins).count();
     ensure!(found * 1000 >= learnings * 99, "the sweep found {found} of {} twins", learnings / 10);
     Ok(command)
 }
