@@ -9,10 +9,12 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
+use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::files;
 use crate::error::{Context, Error, Result};
+use crate::formats::value::in_base64;
 
 /// Every descendant inherits this variable, so it finds those that left their group or lost their parent.
 pub const MARKER_VARIABLE: &str = "METASQUAD_MARKER";
@@ -112,10 +114,13 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 }
 
 /// What a command made of its input.
+#[derive(Serialize, Deserialize)]
 pub struct Filtered {
     pub exit_code: i32,
+    #[serde(with = "in_base64")]
     pub stdout: Vec<u8>,
-    stderr: Vec<u8>,
+    #[serde(with = "in_base64")]
+    pub stderr: Vec<u8>,
 }
 
 impl Filtered {

@@ -90,6 +90,7 @@ fn execute(arguments: Arguments) -> Exit {
     let output = Output { json: arguments.json || legacy, legacy, interactive: !arguments.non_interactive };
     let run = || -> Result<Exit> {
         if let Some(directory) = &arguments.directory {
+            commands::refuse_if_relayed("-C")?;
             std::env::set_current_dir(directory).at("enter", directory)?;
         }
         arguments.command.run(&output)

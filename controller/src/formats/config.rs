@@ -59,6 +59,7 @@ pub struct Config {
     pub plugins: PluginLimits,
     pub(crate) supervisor: recovery::Settings,
     pub(crate) tasks: crate::rules::tasks::Settings,
+    pub(crate) remote: super::remote::RemoteSettings,
     pub(crate) notifications: Vec<Target>,
     pub(crate) telemetry: TelemetrySettings,
     archetypes: BTreeMap<String, Overrides>,
@@ -148,6 +149,7 @@ impl Default for Config {
             plugins: PluginLimits::default(),
             supervisor: recovery::Settings::default(),
             tasks: Default::default(),
+            remote: Default::default(),
             notifications: Vec::new(),
             telemetry: TelemetrySettings::default(),
             archetypes: BTreeMap::new(),
@@ -211,6 +213,12 @@ impl Config {
 
     pub(crate) fn agent_settings(&self, team: &str) -> Option<&AgentSettings> {
         self.of_team(team).map(|own| &own.agent)
+    }
+
+    /// What a worker must have to take the team.
+    pub(crate) fn worker_labels(&self, team: &str) -> &[String] {
+        let own = self.agent_settings(team).and_then(|own| own.worker_labels.as_deref());
+        own.or(self.agent.worker_labels.as_deref()).unwrap_or_default()
     }
 
     /// Whether any runner or agent command applies to the team.

@@ -9,6 +9,7 @@ pub(crate) mod marketplace;
 pub(crate) mod notification;
 pub mod policy;
 pub mod registry;
+pub(crate) mod remote;
 pub mod runner;
 pub(crate) mod scenario;
 pub(crate) mod schema;

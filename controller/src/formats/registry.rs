@@ -29,6 +29,14 @@ pub enum Placement {
     Worktree,
     /// A plain folder.
     Directory,
+    /// A worktree whose agent runs on a worker. The worktree here follows the worker's.
+    Remote,
+}
+
+impl Placement {
+    pub(crate) fn is_worktree(self) -> bool {
+        self != Self::Directory
+    }
 }
 
 /// Whether the operator wants a team to work.
@@ -59,7 +67,7 @@ pub struct Team {
     /// Its archetype's full name.
     #[serde(rename = "archetypeId")]
     pub archetype: String,
-    /// Worktree or directory.
+    /// Worktree, directory or remote.
     #[serde(default, rename = "placementType")]
     pub placement: Placement,
     /// Its workspace.
@@ -97,7 +105,11 @@ impl Team {
     /// Its branch. A directory team has none.
     pub fn branch(&self) -> Option<String> {
         let named = || self.metadata.branch.clone().unwrap_or_else(|| format!("squad/{}", self.name));
-        (self.placement == Placement::Worktree).then(named)
+        self.placement.is_worktree().then(named)
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.placement == Placement::Remote
     }
 
     /// The branch that it started from.

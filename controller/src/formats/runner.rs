@@ -62,6 +62,7 @@ pub(crate) struct AgentSettings {
     pub env: BTreeMap<String, String>,
     pub skip_permissions: Option<bool>,
     pub allowed_commands: Option<Vec<String>>,
+    pub worker_labels: Option<Vec<String>>,
     pub policy: serde_json::Map<String, serde_json::Value>,
 }
 

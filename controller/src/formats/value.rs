@@ -39,6 +39,20 @@ pub(crate) fn from_environment(value: &str) -> Result<String> {
     std::env::var(source).map_err(|_| Error::refused(format!("it is {value}, and {source} is not set")))
 }
 
+/// Bytes as a JSON string.
+pub(crate) mod in_base64 {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
 /// Shows control and direction characters as escapes, so that an agent's text cannot drive the terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

@@ -2,6 +2,7 @@
 
 mod knowledge;
 mod meta;
+mod relayed;
 mod tasks;
 mod team;
 
@@ -10,6 +11,7 @@ use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabiliti
 use rmcp::{ServerHandler, ServiceExt, tool_handler};
 use serde::Serialize;
 
+pub(crate) use self::relayed::{answer_one_call, serve_relayed};
 use crate::error::{Context, Error, Result};
 use crate::ops::{Caller, Federation};
 use crate::rules::tasks::Rank;
@@ -24,25 +26,52 @@ struct Server {
 
 /// Serves a team's tools, or with no team the meta-squad's, until the client goes.
 pub fn serve(federation: Federation, team: Option<&str>) -> Result<()> {
-    if team.is_some() && std::env::var_os(crate::ops::TEAM_VARIABLE).is_none() {
-        federation.local_caller()?.require(Rank::Admin, "act for a team")?;
-    }
-    let team = team.map(|name| federation.team(name)).transpose()?.map(|team| team.name.to_string());
-    let tools = if team.is_some() {
-        Server::team_tools() + Server::knowledge_tools() + Server::turn_tools()
-    } else {
-        Server::meta_tools() + Server::squad_tools()
-    };
-    let tools = tools + Server::task_tools();
-    let server = Server { federation, team: team.unwrap_or_default(), tools };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a runtime")?;
-    runtime.block_on(async {
+    serve_on_stdio(Server::new(federation, team)?)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a runtime")?.block_on(work)
+}
+
+fn serve_on_stdio(server: impl ServerHandler) -> Result<()> {
+    block_on(async {
         let running = server.serve(rmcp::transport::stdio()).await.doing("start the MCP server")?;
         running.waiting().await.doing("serve MCP").map(drop)
     })
 }
 
+/// Empty for the meta-squad.
+fn introduction(team: &str) -> ServerConfig {
+    let instructions = match team {
+        "" => "You are the meta-squad: you onboard, launch, monitor and recover teams of agents on this repository."
+            .into(),
+        team => {
+            format!("You work in the team {team}. Report each change of state, and read your signals before each step.")
+        }
+    };
+    ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        .with_server_info(Implementation::new("metasquad", env!("CARGO_PKG_VERSION")))
+        .with_instructions(instructions)
+}
+
 impl Server {
+    fn new(federation: Federation, team: Option<&str>) -> Result<Self> {
+        if team.is_some() && std::env::var_os(crate::ops::TEAM_VARIABLE).is_none() {
+            federation.local_caller()?.require(Rank::Admin, "act for a team")?;
+        }
+        let team = team.map(|name| federation.team(name)).transpose()?.map(|team| team.name.to_string());
+        Ok(Self { federation, tools: Self::tools(team.is_some()), team: team.unwrap_or_default() })
+    }
+
+    fn tools(for_team: bool) -> ToolRouter<Self> {
+        let own = if for_team {
+            Self::team_tools() + Self::knowledge_tools() + Self::turn_tools()
+        } else {
+            Self::meta_tools() + Self::squad_tools()
+        };
+        own + Self::task_tools()
+    }
+
     /// For a tool whose right depends on who calls it.
     async fn answer_as<T: Serialize>(
         &self,
@@ -79,17 +108,6 @@ impl Server {
 #[tool_handler(router = self.tools)]
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let instructions = match self.team.as_str() {
-            "" => {
-                "You are the meta-squad: you onboard, launch, monitor and recover teams of agents on this repository."
-                    .into()
-            }
-            team => format!(
-                "You work in the team {team}. Report each change of state, and read your signals before each step."
-            ),
-        };
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("metasquad", env!("CARGO_PKG_VERSION")))
-            .with_instructions(instructions)
+        introduction(&self.team)
     }
 }

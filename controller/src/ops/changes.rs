@@ -9,7 +9,6 @@ use super::Federation;
 use crate::adapters::git::worktree;
 use crate::adapters::workspace::paths;
 use crate::error::Result;
-use crate::formats::registry::Placement;
 
 const MOST_FILES: usize = 500;
 /// Bounds the walk of a directory team's workspace.
@@ -42,7 +41,7 @@ impl Federation {
     pub fn changed_files(&self, name: &str) -> Result<ChangedFiles> {
         let team = self.live_team(name)?;
         self.verify_workspace(&team)?;
-        let mut changed = if team.placement == Placement::Worktree {
+        let mut changed = if team.placement.is_worktree() {
             worktree::changed_files(&team.location, &self.base_of(&team)?)?
         } else {
             self.own_files(&team.location).map(|path| (path, "added")).collect()

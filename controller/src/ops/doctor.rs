@@ -132,7 +132,14 @@ impl Diagnosis {
                     .map_err(|error| error.about(&team.name))
             });
             let mut errors: Vec<_> = policy.err().into_iter().chain(cast.and_then(Result::err)).collect();
+            if let Some(remote) = team.filter(|team| team.is_remote()) {
+                let checked =
+                    federation.open_workspace(remote).and_then(|files| federation.check_remote_launch(remote, &files));
+                errors.extend(checked.err());
+            }
             match Choice::new(config, name.unwrap_or_default(), &LaunchOptions::default(), Tier::Standard) {
+                // Its agent and variables are the worker's.
+                _ if team.is_some_and(|team| team.is_remote()) => {}
                 Ok(choice) => drop(used.entry(choice.runner.clone()).or_insert(choice)),
                 Err(_) if !config.has_agent(name.unwrap_or_default()) => {}
                 Err(error) => errors.push(error),

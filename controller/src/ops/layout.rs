@@ -111,6 +111,11 @@ impl Layout {
         self.0.join(format!("locks/teams/{}.change", team.as_str().to_lowercase()))
     }
 
+    /// Held while a remote team's worktree takes in a checkpoint, or gives one out.
+    pub fn mirror_lock(&self, team: &TeamName) -> PathBuf {
+        self.0.join(format!("locks/teams/{team}.mirror"))
+    }
+
     pub fn run_lock(&self, team: &str) -> PathBuf {
         self.0.join(format!("locks/teams/{team}.run"))
     }
@@ -133,7 +138,8 @@ impl Layout {
     }
 }
 
-pub(crate) struct RunFiles(PathBuf);
+#[derive(Clone)]
+pub(crate) struct RunFiles(pub PathBuf);
 
 impl RunFiles {
     pub fn prompt(&self) -> PathBuf {

@@ -80,7 +80,8 @@ impl Federation {
         let mut snapshots = self.snapshots(team.name.as_str())?.into_iter();
         let Some(id) = id else {
             // Passing over a restore's own safety copy makes a repeated `restore` give the same result.
-            let incidental = [Before::Restore.name(), Before::Rollback.name()];
+            let incidental =
+                [Before::Restore, Before::Rollback, Before::Checkpoint, Before::Takeover].map(Before::name);
             return Ok(snapshots.rfind(|snapshot| {
                 snapshot.generation == team.generation() && !incidental.contains(&snapshot.before.as_str())
             }));

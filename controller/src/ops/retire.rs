@@ -12,7 +12,7 @@ use crate::adapters::journal::{Actor, EventKind};
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::formats::registry::{Placement, Team, TeamStatus};
+use crate::formats::registry::{Team, TeamStatus};
 use crate::formats::signal::Mailbox;
 
 /// What retiring did.
@@ -103,7 +103,7 @@ impl Federation {
     }
 
     pub(super) fn forget_worktree(&self, team: &Team) -> Result<()> {
-        if team.placement == Placement::Worktree {
+        if team.placement.is_worktree() {
             let _lock = Lock::wait(&self.layout.worktrees_lock())?;
             worktree::forget(&self.repository, &team.location)?;
         }

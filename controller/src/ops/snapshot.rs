@@ -26,6 +26,10 @@ pub(super) enum Before {
     Retire,
     Restore,
     Rollback,
+    /// A worker's checkpoint replaces what was edited here as well.
+    Checkpoint,
+    /// Another worker had the run by the time that this one could hand in its work.
+    Takeover,
 }
 
 impl Before {
@@ -36,6 +40,8 @@ impl Before {
             Self::Retire => "retire",
             Self::Restore => "restore",
             Self::Rollback => "rollback",
+            Self::Checkpoint => "checkpoint",
+            Self::Takeover => "takeover",
         }
     }
 }
@@ -67,6 +73,12 @@ pub struct Snapshot {
     pub left_out: Vec<String>,
 }
 
+impl Snapshot {
+    pub(super) fn message(&self, team: &Team) -> String {
+        format!("Snapshot of {} before {}\n\n{:#}\n", team.name, self.before, serde_json::json!(self))
+    }
+}
+
 fn ref_prefix(team: &Team) -> String {
     format!("refs/metasquad/snapshots/{}/", team.name)
 }
@@ -74,14 +86,10 @@ fn ref_prefix(team: &Team) -> String {
 impl Federation {
     /// The snapshots of every team of this name, oldest first.
     pub fn snapshots(&self, name: &str) -> Result<Vec<Snapshot>> {
-        let read = |stored: stored::Stored| {
-            let body = stored.message.split_once("\n\n").unwrap_or_default().1;
-            serde_json::from_str::<Snapshot>(body).map_err(|cause| Error::invalid(cause).about(&stored.name))
-        };
         let mut snapshots = stored::list(&self.repository, &ref_prefix(&self.team(name)?))?
-            .into_iter()
-            .map(read)
-            .collect::<Result<Vec<_>>>()?;
+            .iter()
+            .map(stored::Stored::body)
+            .collect::<Result<Vec<Snapshot>>>()?;
         snapshots.sort_by_key(|snapshot| snapshot.taken_at);
         Ok(snapshots)
     }
@@ -98,25 +106,27 @@ impl Federation {
     ) -> Result<(Snapshot, Capture<'a>)> {
         let capture = Capture::take(&self.repository, &team.location, worktree, &self.config.snapshots.caches)?;
         let (trees, left_out) = self.choose_archived(&team.location, &capture, force)?;
-        let taken_at = Timestamp::now();
+        let head = worktree.and_then(|worktree| worktree.head.clone());
+        let blank = self.blank_snapshot(team, before, Timestamp::now())?;
+        let snapshot = Snapshot { head, staged: capture.staged.clone(), left_out, ..blank };
+        archive::pack(&team.location, &trees, &self.layout.snapshot_archive(&team.name, &snapshot.id))?;
+        capture.commit(&snapshot.reference, &snapshot.message(team))?;
+        self.journal.write(|tables| tables.record(team, EventKind::Snapshot, actor, &snapshot.id))?;
+        Ok((snapshot, capture))
+    }
+
+    /// Describes a snapshot that holds nothing yet.
+    pub(super) fn blank_snapshot(&self, team: &Team, before: Before, taken_at: Timestamp) -> Result<Snapshot> {
         let id = format!("{}-{}", taken_at.strftime("%Y%m%d-%H%M%S-%3f"), before.name());
-        archive::pack(&team.location, &trees, &self.layout.snapshot_archive(&team.name, &id))?;
-        let snapshot = Snapshot {
+        Ok(Snapshot {
             reference: format!("{}{id}", ref_prefix(team)),
             id,
             before: before.name().into(),
             taken_at,
             generation: team.generation(),
-            head: worktree.and_then(|worktree| worktree.head.clone()),
-            staged: capture.staged.clone(),
             state: self.journal.read(|tables| tables.team(team))?.and_then(|record| record.position.state),
-            left_out,
-        };
-        let message =
-            format!("Snapshot of {} before {}\n\n{:#}\n", team.name, snapshot.before, serde_json::json!(snapshot));
-        capture.commit(&snapshot.reference, &message)?;
-        self.journal.write(|tables| tables.record(team, EventKind::Snapshot, actor, &snapshot.id))?;
-        Ok((snapshot, capture))
+            ..Snapshot::default()
+        })
     }
 
     /// What goes in the archive, and the names of what does not.

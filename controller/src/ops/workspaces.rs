@@ -30,12 +30,22 @@ fn missing(team: &Team, why: &str) -> Error {
         .with_hint(format!("`metasquad restore {name}` rebuilds it, and `metasquad retire {name}` drops the team"))
 }
 
+/// The part of a command's surroundings that differs from one machine to the next.
+pub(super) fn enter<'a>(command: &'a mut Command, workspace: &Path, root: &Path) -> &'a mut Command {
+    git::forget_repository(command)
+        .current_dir(workspace)
+        .env("PWD", workspace)
+        .env("GIT_CEILING_DIRECTORIES", workspace.parent().unwrap_or(workspace))
+        .env("METASQUAD_ROOT", root)
+        .env("METASQUAD_WORKSPACE", workspace)
+}
+
 impl Federation {
     /// Quick enough for every team on every check.
     pub(super) fn open_workspace(&self, team: &Team) -> Result<Workspace> {
         self.refuse_foreign_location(team)?;
         let workspace = Workspace::open(&team.location)?.ok_or_else(|| missing(team, "does not exist"))?;
-        if team.placement == Placement::Worktree && !workspace.has(".git") {
+        if team.placement.is_worktree() && !workspace.has(".git") {
             // Git would answer for the main checkout there.
             return Err(missing(team, "is no longer a git worktree"));
         }
@@ -46,7 +56,7 @@ impl Federation {
         let files = self.open_workspace(team)?;
         self.refuse_shared_location(team)?;
         let inspect = || Worktree::inspect(&self.repository, &team.location);
-        let worktree = (team.placement == Placement::Worktree).then(inspect).transpose();
+        let worktree = team.placement.is_worktree().then(inspect).transpose();
         Ok(Verified { files, worktree: worktree.map_err(|_| missing(team, "is not a worktree of this repository"))? })
     }
 
@@ -75,7 +85,7 @@ impl Federation {
             .join(team.name.as_str());
         let has_twin = twin.join(".squad").is_dir() && real(&twin) != real(&team.location);
         let owner = match team.placement {
-            Placement::Worktree => Repository::of_checkout(&team.location)
+            Placement::Worktree | Placement::Remote => Repository::of_checkout(&team.location)
                 .ok()
                 .map(|owner| owner.root)
                 .filter(|root| real(&team.location).as_ref() != Some(root)),
@@ -144,14 +154,9 @@ impl Federation {
 
     /// Has an agent or a hook run in the workspace, where git finds no repository but the team's.
     pub(super) fn put_in_workspace(&self, team: &Team, command: &mut Command) {
-        git::forget_repository(command)
+        enter(command, &team.location, self.root())
             .env("METASQUAD_DELIVERABLE", &self.config.deliverable)
             .env("METASQUAD_START_COMMIT", team.metadata.start_commit.as_deref().unwrap_or_default())
-            .current_dir(&team.location)
-            .env("PWD", &team.location)
-            .env("GIT_CEILING_DIRECTORIES", team.location.parent().unwrap_or(&team.location))
-            .env("METASQUAD_ROOT", self.root())
-            .env("METASQUAD_WORKSPACE", &team.location)
             .env(TEAM_VARIABLE, team.name.as_str())
             .env(GENERATION_VARIABLE, team.generation().to_string());
     }

@@ -5,6 +5,7 @@ pub mod casting;
 pub mod cost;
 pub mod diagram;
 pub mod finding;
+pub(crate) mod labels;
 pub mod lifecycle;
 pub mod matching;
 pub mod name;

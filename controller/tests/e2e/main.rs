@@ -8,6 +8,7 @@ mod real_input;
 #[path = "../cli/support/mod.rs"]
 mod support;
 mod telemetry;
+mod workers;
 
 use support::{Outcome, Repo};
 

@@ -28,6 +28,12 @@ pub fn ensure(repository: &Repository, patterns: &[String]) -> Result<()> {
     files::write(&path, content)
 }
 
+/// The lines of `info/exclude`.
+pub fn patterns(repository: &Repository) -> Result<Vec<String>> {
+    let content = files::read(&repository.common.join(FILE), LIMIT)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&content).lines().filter(|line| !line.starts_with('#')).map(str::to_owned).collect())
+}
+
 /// Takes `patterns` out of `info/exclude` again.
 pub fn withdraw(repository: &Repository, patterns: &[String]) -> Result<()> {
     let path = repository.common.join(FILE);

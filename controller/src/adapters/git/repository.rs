@@ -9,7 +9,7 @@ use crate::adapters::files;
 use crate::error::{Context, Error, Result};
 
 /// A repository, by its main checkout.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Repository {
     pub root: PathBuf,
     /// The git directory that all worktrees share.
@@ -41,6 +41,13 @@ impl Repository {
                 .with_hint("use a clone that has a main checkout")
         })?;
         Ok(Self { root: real_path(root)?, common })
+    }
+
+    /// The bare repository at `folder`, which is made if need be.
+    pub fn bare(folder: &Path) -> Result<Self> {
+        std::fs::create_dir_all(folder).at("create", folder)?;
+        Git::at(folder).args(["init", "--quiet", "--bare"]).run()?;
+        Ok(Self { root: folder.to_owned(), common: folder.to_owned() })
     }
 
     pub fn git(&self) -> Git {
@@ -87,6 +94,15 @@ impl Repository {
         let (size, _) = repository.odb().and_then(|objects| objects.read_header(entry.id())).at("read", path)?;
         files::within_limit(size as u64, limit).at("read", path)?;
         Ok(Some(repository.find_blob(entry.id()).at("read", path)?.content().to_owned()))
+    }
+
+    pub fn set_ref(&self, name: &str, commit: &str) -> Result<()> {
+        self.git().args(["update-ref", "-m", "metasquad", "--", name, commit]).run().map(drop)
+    }
+
+    /// Points `branch` at `tip`, unless a worktree has it checked out.
+    pub fn offer_branch(&self, branch: &str, tip: &str) -> Result<()> {
+        self.git().args(["branch", "--force", "--no-track", "--", branch, tip]).output(&[0, 128]).map(drop)
     }
 
     pub fn rename_branch(&self, from: &str, to: &str) -> Result<()> {

@@ -7,17 +7,18 @@ use super::command::{path, records};
 use super::worktree::Worktree;
 use super::{Git, Repository};
 use crate::adapters::files::{self, MEGABYTE};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// A plain folder has no ignore rules of its own, and these must never enter a commit.
 const PRIVATE_FILES: &str = ".env\n.env.*\n";
 
 /// A workspace's files as git objects, and what git cannot hold.
 pub struct Capture<'a> {
-    repository: &'a Repository,
-    folder: &'a Path,
+    pub(super) repository: &'a Repository,
+    pub(super) folder: &'a Path,
     worktree: Option<&'a Worktree>,
-    scratch: tempfile::TempDir,
+    pub(super) scratch: tempfile::TempDir,
+    pub(super) untracked: Vec<PathBuf>,
     /// Tracked and untracked files as they are on disk.
     pub tree: String,
     /// The index, unless it is absent or holds conflicts.
@@ -41,6 +42,7 @@ impl<'a> Capture<'a> {
             folder,
             worktree,
             scratch,
+            untracked: Vec::new(),
             tree: String::new(),
             staged: None,
             ignored: Vec::new(),
@@ -60,9 +62,9 @@ impl<'a> Capture<'a> {
         // Git lists a nested repository as its folder, and would record only a pointer to it.
         let is_folder = |path: &PathBuf| path.as_os_str().as_encoded_bytes().ends_with(b"/");
         let (nested, untracked): (Vec<_>, Vec<_>) = others().paths()?.into_iter().partition(is_folder);
-        capture.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).input_paths(&untracked)?.run()?;
+        capture.add(&untracked)?;
         capture.tree = capture.git().arg("write-tree").run()?;
-        capture.ignored = ignored;
+        (capture.untracked, capture.ignored) = (untracked, ignored);
         capture.unseen.extend(nested);
         Ok(capture)
     }
@@ -95,7 +97,13 @@ impl<'a> Capture<'a> {
         self.git().args(["add", "--update"]).run().map(drop)
     }
 
-    fn git(&self) -> Git {
+    /// A file may have gone since it was listed, if an agent is at work.
+    pub(super) fn add(&self, paths: &[PathBuf]) -> Result<()> {
+        let add = self.git().args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+        add.input_paths(paths)?.run().map(drop)
+    }
+
+    pub(super) fn git(&self) -> Git {
         let git = Git::at(self.folder).env("GIT_INDEX_FILE", self.scratch.path().join("index"));
         let git = git.args(["-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]);
         if self.worktree.is_some() {
@@ -109,22 +117,9 @@ impl<'a> Capture<'a> {
     /// Stores the capture as the new ref `name`. Its parents keep HEAD and the staged files alive.
     pub fn commit(&self, name: &str, message: &str) -> Result<String> {
         let head = self.worktree.and_then(|worktree| worktree.head.clone());
-        let staged =
-            self.staged.as_ref().map(|tree| self.commit_tree(tree, head.iter(), "Staged files")).transpose()?;
-        let commit = self.commit_tree(&self.tree, head.iter().chain(&staged), message)?;
+        let commit = commit_files(self.repository, &self.tree, Vec::from_iter(head), self.staged.as_deref(), message)?;
         self.repository.git().args(["update-ref", name, &commit, ""]).run()?;
         Ok(commit)
-    }
-
-    fn commit_tree<'p>(&self, tree: &str, parents: impl Iterator<Item = &'p String>, message: &str) -> Result<String> {
-        let mut git = self.repository.git();
-        for role in ["AUTHOR", "COMMITTER"] {
-            git = git
-                .env(&format!("GIT_{role}_NAME"), "metasquad")
-                .env(&format!("GIT_{role}_EMAIL"), "metasquad@localhost");
-        }
-        let git = git.args(["commit-tree", "--no-gpg-sign", tree]).args(parents.flat_map(|parent| ["-p", parent]));
-        git.input(message.as_bytes())?.run()
     }
 
     /// Turns the captured files into those of the snapshot `commit`, and the index into `staged`. No branch moves.
@@ -135,6 +130,28 @@ impl<'a> Capture<'a> {
         }
         Ok(())
     }
+}
+
+/// A commit of `tree` that keeps `parents` alive, and the `staged` files too.
+pub fn commit_files(
+    repository: &Repository,
+    tree: &str,
+    mut parents: Vec<String>,
+    staged: Option<&str>,
+    message: &str,
+) -> Result<String> {
+    parents.extend(staged.map(|tree| commit_tree(repository, tree, &parents, "Staged files")).transpose()?);
+    commit_tree(repository, tree, &parents, message)
+}
+
+fn commit_tree(repository: &Repository, tree: &str, parents: &[String], message: &str) -> Result<String> {
+    let mut git = repository.git();
+    for role in ["AUTHOR", "COMMITTER"] {
+        git =
+            git.env(&format!("GIT_{role}_NAME"), "metasquad").env(&format!("GIT_{role}_EMAIL"), "metasquad@localhost");
+    }
+    let git = git.args(["commit-tree", "--no-gpg-sign", tree]).args(parents.iter().flat_map(|parent| ["-p", parent]));
+    git.input(message.as_bytes())?.run()
 }
 
 /// Whether a submodule's folder has anything that checking it out again would not bring back.
@@ -151,7 +168,28 @@ fn submodule_holds_work(folder: &Path) -> Result<bool> {
 /// A snapshot's ref, as stored.
 pub struct Stored {
     pub name: String,
+    pub commit: String,
+    pub tree: String,
     pub message: String,
+}
+
+impl Stored {
+    fn new(name: &[u8], commit: &git2::Commit<'_>) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (name, message) = (text(name), text(commit.message_bytes()));
+        Self { name, commit: commit.id().to_string(), tree: commit.tree_id().to_string(), message }
+    }
+
+    /// The JSON below the message's first paragraph.
+    pub fn body<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        let body = self.message.split_once("\n\n").unwrap_or_default().1;
+        serde_json::from_str(body).map_err(|cause| Error::invalid(cause).about(&self.name))
+    }
+}
+
+pub fn find(repository: &Repository, revision: &str) -> Result<Option<Stored>> {
+    let opened = repository.open()?;
+    Ok(super::repository::commit(&opened, revision)?.map(|commit| Stored::new(revision.as_bytes(), &commit)))
 }
 
 /// Every ref under `prefix`.
@@ -159,9 +197,7 @@ pub fn list(repository: &Repository, prefix: &str) -> Result<Vec<Stored>> {
     let opened = repository.open()?;
     let read = |reference: Result<git2::Reference<'_>, git2::Error>| {
         let reference = reference?;
-        let commit = reference.peel_to_commit()?;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Stored { name: text(reference.name_bytes()), message: text(commit.message_bytes()) })
+        Ok(Stored::new(reference.name_bytes(), &reference.peel_to_commit()?))
     };
     let listed = opened.references_glob(&format!("{prefix}*")).and_then(|references| references.map(read).collect());
     listed.doing("list snapshots")

@@ -49,6 +49,7 @@ pub enum EventKind {
     Escalated,
     Undelivered,
     Mentioned,
+    Worker,
 }
 
 /// One line of a team's history.

@@ -9,7 +9,7 @@ use super::Tables;
 use crate::error::Result;
 
 /// An agent may not write to a file, or anywhere in a folder.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Lockout {
     /// From a workspace's top.

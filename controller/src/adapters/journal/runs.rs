@@ -213,7 +213,10 @@ impl Tables<'_> {
     }
 
     pub fn start_run(&self, id: i64) -> Result<()> {
-        self.execute("UPDATE runs SET started_at = ? WHERE id = ?", [Timestamp::now().as_millisecond(), id])
+        self.execute(
+            "UPDATE runs SET started_at = ? WHERE id = ? AND started_at IS NULL",
+            [Timestamp::now().as_millisecond(), id],
+        )
     }
 
     pub fn set_model(&self, id: i64, model: Option<&str>) -> Result<()> {

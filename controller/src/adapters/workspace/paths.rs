@@ -34,13 +34,18 @@ pub const AGENTS: &str = ".squad/agents";
 pub const CASTING: &str = ".squad/casting";
 pub const DECISIONS: &str = ".squad/decisions";
 
-pub(super) const DRAFT_SUFFIX: &str = ".metasquad-draft";
+pub const DRAFT_SUFFIX: &str = ".metasquad-draft";
 
 /// The folders in which a change calls for a new check.
 pub const WATCHED: [&str; 5] = [".squad", SIGNALS, INBOX, OUTBOX, STATE];
 
 /// Files that change as a team works. They belong to one team and never to a commit.
 pub const RUNTIME: [&str; 4] = [STATUS[0], SIGNALS, ".squad/pr-status.json", STATE];
+
+/// What belongs to one team, even if its branch tracks it.
+pub fn personal() -> Vec<&'static str> {
+    RUNTIME.into_iter().chain([MISSION, MANIFEST, ARCHETYPE]).collect()
+}
 
 /// Whether `path` is one that the protocol has a team write, whatever its work is.
 pub fn is_bookkeeping(path: &std::path::Path) -> bool {

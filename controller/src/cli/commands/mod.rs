@@ -21,6 +21,7 @@ mod people;
 mod policy;
 mod records;
 mod recover;
+mod relay;
 mod report;
 mod serve;
 mod signals;
@@ -29,13 +30,15 @@ mod squad;
 mod task;
 mod upkeep;
 mod work;
+mod worker;
 
 use clap::Subcommand;
 
+pub(super) use self::relay::refuse_if_relayed;
 use super::Exit;
 use super::output::Output;
 use crate::error::Result;
-use crate::ops::{Federation, SUPERVISE_COMMAND, TEAM_VARIABLE};
+use crate::ops::{FOLLOW_COMMAND, Federation, SUPERVISE_COMMAND, TEAM_VARIABLE};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -100,6 +103,9 @@ pub(super) enum Command {
     /// Hand ready tasks to agents; `serve` does that too
     #[command(after_help = "Example:\n  metasquad work --until-idle")]
     Work(work::Work),
+    /// Run remote teams' agents on this machine, for a Temporal task queue
+    #[command(after_help = "Example:\n  metasquad worker --address temporal.internal:7233 --capacity 8 --label gpu")]
+    Worker(worker::Worker),
     /// List, match, add and share skills
     #[command(subcommand, after_help = "Example:\n  metasquad skills match 'write tests for the cart'")]
     Skills(skills::Command),
@@ -138,6 +144,9 @@ pub(super) enum Command {
         /// Serve this team's tools
         #[arg(long, value_name = "NAME")]
         team: Option<String>,
+        /// Answer the one tool call on stdin, for an agent on a worker
+        #[arg(long, hide = true)]
+        one_call: bool,
     },
     /// Say which agents are installed, and what is wrong
     #[command(after_help = "Example:\n  metasquad doctor")]
@@ -195,6 +204,8 @@ pub(super) enum Command {
     Offboard(upkeep::Offboard),
     #[command(name = SUPERVISE_COMMAND, hide = true)]
     SuperviseRun,
+    #[command(name = FOLLOW_COMMAND, hide = true)]
+    FollowAgent,
 }
 
 /// The federation around the current directory.
@@ -225,6 +236,9 @@ fn team_or_own(federation: &Federation, named: Option<String>) -> Option<String>
 impl Command {
     pub fn run(self, output: &Output) -> Result<Exit> {
         let done = |()| Exit::Done;
+        if let Some(exit) = self.relayed()? {
+            return Ok(exit);
+        }
         match self {
             Self::Init(command) => command.run(output).map(done),
             Self::Onboard(command) => command.run(output),
@@ -244,6 +258,7 @@ impl Command {
             Self::Squad(command) => command.run(output).map(done),
             Self::People(command) => command.run(output).map(done),
             Self::Work(command) => command.run(output),
+            Self::Worker(command) => command.run(output).map(done),
             Self::Skills(command) => command.run(output),
             Self::Learn(command) => command.run(output).map(done),
             Self::Learnings(command) => command.run(output).map(done),
@@ -255,10 +270,14 @@ impl Command {
             Self::GraduateLearning(command) => command.run(output).map(done),
             Self::Policy(command) => command.run(output).map(done),
             Self::Hook(command) => Ok(command.run()),
-            Self::Mcp { team } => {
+            Self::Mcp { team, one_call } => {
+                if let Some(relay) = crate::ops::Relay::from_environment() {
+                    return crate::mcp::serve_relayed(relay).map(done);
+                }
                 let federation = here()?;
                 let team = team_or_own(&federation, team.or_else(|| std::env::var(TEAM_VARIABLE).ok()));
-                crate::mcp::serve(federation, team.as_deref()).map(done)
+                let serve = if one_call { crate::mcp::answer_one_call } else { crate::mcp::serve };
+                serve(federation, team.as_deref()).map(done)
             }
             Self::Doctor => doctor::run(output),
             Self::History(command) => command.run(output).map(done),
@@ -280,6 +299,7 @@ impl Command {
             Self::Demo(command) => command.run(output).map(done),
             Self::Offboard(command) => command.run(output).map(done),
             Self::SuperviseRun => Federation::supervise(".".as_ref()).map(done),
+            Self::FollowAgent => crate::ops::follow_for_worker().map(done),
         }
     }
 }

@@ -19,6 +19,7 @@ const MOST_OFFERS: usize = 5;
 enum PlacementFlag {
     Worktree,
     Directory,
+    Remote,
 }
 
 #[derive(Args)]
@@ -172,6 +173,7 @@ impl Onboard {
         let placement = request.placement.or(self.placement.map(|flag| match flag {
             PlacementFlag::Worktree => Placement::Worktree,
             PlacementFlag::Directory => Placement::Directory,
+            PlacementFlag::Remote => Placement::Remote,
         }));
         OnboardRequest {
             placement,

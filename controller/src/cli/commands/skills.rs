@@ -52,7 +52,7 @@ pub enum Command {
 pub struct Whose {
     /// Only the skills under this folder; it needs no federation
     #[arg(long, value_name = "DIR", conflicts_with = "team")]
-    dir: Option<PathBuf>,
+    pub dir: Option<PathBuf>,
     /// Those that this team sees [default: the team whose workspace this is, or else the root's]
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
@@ -63,7 +63,7 @@ pub struct Matching {
     /// What is to be done
     task: String,
     #[command(flatten)]
-    whose: Whose,
+    pub whose: Whose,
     /// The role of whoever does it
     #[arg(long)]
     role: Option<String>,
@@ -81,7 +81,7 @@ pub struct Add {
     skill: String,
     /// Its Markdown, or - for stdin
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "file")]
-    content: Option<String>,
+    pub content: Option<String>,
     /// A file or a skill's folder that holds it
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,

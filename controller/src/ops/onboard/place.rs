@@ -59,8 +59,7 @@ impl Federation {
 
 /// A base branch may hold another team's status, signals or mission. They stay in git and leave this workspace.
 fn set_aside_inherited_files(team: &Team, workspace: &Workspace, warnings: &mut Vec<String>) -> Result<()> {
-    let personal: Vec<&str> =
-        paths::RUNTIME.into_iter().chain([paths::MISSION, paths::MANIFEST, paths::ARCHETYPE]).collect();
+    let personal = paths::personal();
     if team.metadata.generation.is_none() || !personal.iter().any(|path| workspace.has(path)) {
         return Ok(());
     }

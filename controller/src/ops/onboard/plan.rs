@@ -56,6 +56,9 @@ impl Federation {
         let (archetype, archetype_path) = self.archetype_for(request)?;
         request.cast(&archetype.package).cast(&[])?;
         let placement = request.placement.unwrap_or_default();
+        if placement == Placement::Remote && !request.sparse.is_empty() {
+            return Err(Error::usage("a remote team cannot be sparse, since its worker checks out every file"));
+        }
         let last_generation = self.journal.read(|tables| tables.last_generation(name.as_str()))?;
         let team = Team {
             id: Some(request.id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string())),
@@ -79,7 +82,7 @@ impl Federation {
     }
 
     fn free_location(&self, request: &OnboardRequest, placement: Placement) -> Result<PathBuf> {
-        let usual = if placement == Placement::Worktree { WORKTREES_FOLDER } else { DIRECTORIES_FOLDER };
+        let usual = if placement.is_worktree() { WORKTREES_FOLDER } else { DIRECTORIES_FOLDER };
         let parent = self.root().join(request.parent.as_deref().unwrap_or(usual.as_ref()));
         // Git and `report` go by real paths, so links and `..` are resolved as far as the folders exist.
         let existing = parent.ancestors().find(|folder| folder.exists()).unwrap_or(&parent);

@@ -1,19 +1,15 @@
 //! The operator's own hooks, as shell commands.
 
-use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::Guard;
-use crate::adapters::process::{self, Filtered};
+use crate::adapters::process::Filtered;
 use crate::error::{Error, Result};
 use crate::formats::policy::CommandHook;
 use crate::formats::schema::parse_json;
 use crate::rules::policy::{Hook, ToolCall};
-
-const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Custom {
     pub hook: CommandHook,
@@ -21,14 +17,11 @@ pub struct Custom {
 }
 
 impl Custom {
-    /// It runs in the root, so that a relative script is the operator's and not one that the agent can edit.
     fn ask(&self, script: &str, call: &ToolCall, result: Option<&Value>) -> Result<Filtered> {
         let mut question = json!(call);
         question["phase"] = if result.is_some() { "post" } else { "pre" }.into();
         question["result"] = json!(result);
-        let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(&self.guard.root).env("METASQUAD_WORKSPACE", &self.guard.workspace);
-        process::filter(&mut command, format!("{question}\n").as_bytes(), TIME_LIMIT)
+        self.guard.run_script(script, question)
     }
 }
 

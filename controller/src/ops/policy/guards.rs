@@ -54,7 +54,7 @@ impl Guard {
         if !self.has_lockouts() || targets.is_empty() {
             return Ok(Vec::new());
         }
-        let mut lockouts = self.journal().read(|tables| tables.lockouts())?;
+        let mut lockouts = self.lockouts()?;
         lockouts.retain(|lockout| {
             (self.settings.reviewer_lockout || lockout.task.is_some())
                 && lockout.agent == agent.to_lowercase()
@@ -122,7 +122,7 @@ impl Hook for AskLimit {
         let Some(limit) = self.0.settings.max_ask_user_per_session.filter(|_| call.asks_user()) else {
             return Ok(None);
         };
-        let asked = self.0.journal().write(|tables| tables.count_question(self.0.team_name(), &call.session))?;
+        let asked = self.0.count_question(&call.session)?;
         Ok((asked > limit).then(|| {
             format!(
                 "the policy allows a conversation {limit} questions to the operator: decide, and say what you assumed"

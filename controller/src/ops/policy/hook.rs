@@ -104,7 +104,6 @@ fn find_guard(cwd: Option<&Path>) -> Result<Arc<Guard>> {
         let federation = Federation::discover(folder)?;
         return federation.guard(federation.team_at(folder).ok().as_ref());
     };
-    let guard: Guard =
-        serde_json::from_slice(&files::read_required(saved.as_ref(), 16 * MEGABYTE)?).map_err(Error::invalid)?;
-    if guard.is_current() { Ok(Arc::new(guard)) } else { Federation::discover(&guard.root)?.guard(guard.team.as_ref()) }
+    let guard = Guard::saved(saved.as_ref())?;
+    if guard.is_current() { Ok(guard) } else { Federation::discover(&guard.root)?.guard(guard.team.as_ref()) }
 }

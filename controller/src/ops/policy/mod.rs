@@ -1,6 +1,7 @@
 //! The federation's policy, as it applies in one place.
 
 mod audit;
+mod away;
 mod custom;
 mod guards;
 mod hook;
@@ -12,17 +13,18 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(super) use self::away::PackedGuard;
+pub(crate) use self::away::PolicyRequest;
 pub use self::hook::{HookAnswer, answer_hook};
 use super::Federation;
 use crate::adapters::files::{self, Stamp};
-use crate::adapters::journal::{Actor, EventKind, Journal, Lockout};
+use crate::adapters::journal::{Journal, Lockout};
 use crate::adapters::runner::hook::Dialect;
 use crate::error::{Error, Result};
 use crate::formats::config;
 use crate::formats::policy::PolicySettings;
 use crate::formats::registry::Team;
 use crate::formats::schema::parse_json;
-use crate::formats::value::shorten;
 use crate::rules::policy::commands::BlockedCommands;
 use crate::rules::policy::pii::ScrubPii;
 use crate::rules::policy::{Block, Pipeline, ToolCall};
@@ -43,11 +45,18 @@ pub(super) struct Guard {
     is_routing: bool,
     /// Whether a review has locked anyone in the team out.
     has_rejections: bool,
+    /// Set on a worker, which has neither the journal nor the operator's scripts.
+    #[serde(default)]
+    away: Option<away::Away>,
     #[serde(skip)]
     journal: OnceLock<Journal>,
 }
 
 impl Guard {
+    pub fn saved(path: &Path) -> Result<Arc<Self>> {
+        serde_json::from_slice(&files::read_required(path, 16 * files::MEGABYTE)?).map_err(Error::invalid)
+    }
+
     fn journal(&self) -> &Journal {
         self.journal.get_or_init(|| Journal::at(self.journal_path.clone(), self.journal_bell.clone()))
     }
@@ -61,7 +70,7 @@ impl Guard {
     }
 
     fn is_current(&self) -> bool {
-        self.stamp == files::stamp(&self.root.join(config::FILE))
+        self.away.is_some() || self.stamp == files::stamp(&self.root.join(config::FILE))
     }
 
     pub fn pipeline(self: &Arc<Self>) -> Pipeline {
@@ -80,10 +89,7 @@ impl Guard {
     /// Decides on a call that an agent is really about to make, and puts any block in the team's history.
     pub fn enforce(self: &Arc<Self>, call: &ToolCall) -> Option<Block> {
         let mut block = self.pipeline().before(call)?;
-        let detail = shorten(&format!("{}: {}", call.tool, block.reason), 500);
-        let record =
-            |team| self.journal().write(|tables| tables.record(team, EventKind::Blocked, Actor::Agent, &detail));
-        if let Some(Err(error)) = self.team.as_ref().map(record) {
+        if let Err(error) = self.record_block(&format!("{}: {}", call.tool, block.reason)) {
             block.reason += &format!(" (and this was not journalled: {error})");
         }
         Some(block)
@@ -115,6 +121,7 @@ impl Federation {
             journal_path: self.layout.journal(),
             journal_bell: self.layout.journal_bell(),
             team: team.cloned(),
+            away: None,
             journal: OnceLock::new(),
         }))
     }

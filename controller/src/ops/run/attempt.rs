@@ -6,19 +6,19 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitOptions};
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::activity::Activity;
-use super::conduct::Conductor;
 use super::transcript::Transcript;
-use crate::adapters::journal::Tables;
 use crate::adapters::process::{self, Family};
 use crate::adapters::runner::{self, Heard, Job};
 use crate::adapters::tail::Tail;
 use crate::error::{Context, Result};
 use crate::formats::runner::RunnerKind;
+use crate::ops::layout::RunFiles;
 use crate::rules::outcome::Trouble;
 
 /// Output is looked for often while it flows, and less often the longer it has not.
@@ -26,12 +26,14 @@ const QUICKEST_LOOK: Duration = Duration::from_millis(10);
 const SLOWEST_LOOK: Duration = Duration::from_millis(200);
 
 /// Why an agent ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Cause {
     Exited,
     Stopped,
     Budget(String),
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Attempt {
     pub cause: Cause,
     pub exit_code: Option<i32>,
@@ -42,19 +44,44 @@ pub(super) struct Attempt {
 /// The agent's stdin, for one that talks over it. Dropping it closes the pipe.
 type Replies = Option<mpsc::UnboundedSender<String>>;
 
-impl Conductor<'_> {
+/// Whoever keeps the record of an agent, and says when it must end.
+pub(super) trait Listener {
+    fn started(&mut self) {}
+
+    /// Takes the events out of `heard`, and notes its session and usage.
+    fn hear(&mut self, heard: &mut Heard) -> Result<()>;
+
+    /// The budget that is used up, if one is.
+    fn exhausted(&mut self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn asked_to_stop(&mut self);
+}
+
+/// Starts an agent on this machine, and follows it.
+pub(super) struct Follower<'a, L> {
+    pub listener: &'a mut L,
+    pub kind: RunnerKind,
+    pub files: RunFiles,
+    pub marker: &'a str,
+    pub grace: Duration,
+    pub caches: &'a [String],
+}
+
+impl<L: Listener> Follower<'_, L> {
     /// Runs the agent to its end, and leaves none of its processes behind.
     pub(super) async fn attempt(&mut self, job: &Job<'_>, mut command: Command) -> Result<Attempt> {
         let mut transcript = self.wire(job, &mut command)?;
-        let mut family = Family::marked(&self.run.marker).with_own_descendants()?;
+        let mut family = Family::marked(self.marker).with_own_descendants()?;
         let mut child = family.spawn(&mut command)?;
         let agent = Pid::from_child(&child);
-        self.announce();
+        self.listener.started();
         let followed = match child.stdin.take().map(feed).transpose() {
             Ok(replies) => self.follow(job, agent, &family, &mut transcript, replies).await,
             Err(error) => Err(error),
         };
-        family.end(self.federation.config.stop_grace())?;
+        family.end(self.grace)?;
         let (cause, exit_code) = followed?;
         while self.pump(job, &mut transcript, &mut None, true)?.1 {}
         // One that has finished its turn and had to be ended has not failed.
@@ -65,7 +92,7 @@ impl Conductor<'_> {
 
     /// The agent writes straight to files, so nothing that we do or suffer can block it or lose its output.
     fn wire(&self, job: &Job<'_>, command: &mut Command) -> Result<Transcript> {
-        let (own, kind) = (self.federation.layout.run(self.run.id), self.order.choice.kind);
+        let (own, kind) = (self.files.clone(), self.kind);
         let (mut driver, mut heard) = (runner::driver(kind), Heard::default());
         driver.prepare(job, command, &mut heard)?;
         let errors = if kind == RunnerKind::Command { own.output() } else { own.errors() };
@@ -77,7 +104,7 @@ impl Conductor<'_> {
             Stdio::piped()
         });
         let stderr = (kind != RunnerKind::Command).then(|| Tail::from_end(errors));
-        let (stdout, caches) = (Tail::from_end(own.output()), self.federation.config.snapshots.caches.clone());
+        let (stdout, caches) = (Tail::from_end(own.output()), self.caches.to_vec());
         let activity = Activity::new(own, job.workspace.to_owned(), caches);
         Ok(Transcript { driver, heard, stdout, stderr, activity, last_text: String::new() })
     }
@@ -90,7 +117,6 @@ impl Conductor<'_> {
         transcript: &mut Transcript,
         mut replies: Replies,
     ) -> Result<(Cause, Option<i32>)> {
-        let grace = self.federation.config.stop_grace();
         let mut child_ended = signal(SignalKind::child()).doing("listen for signals")?;
         let (mut pause, mut last_look, mut ending) = (QUICKEST_LOOK, Instant::now(), None::<(Cause, Instant)>);
         loop {
@@ -104,23 +130,23 @@ impl Conductor<'_> {
                 transcript.activity.look(family);
                 last_look = Instant::now();
             }
-            let mut cause = self.meter.exhausted(&mut self.events)?.map(Cause::Budget);
+            let mut cause = self.listener.exhausted()?.map(Cause::Budget);
             if transcript.heard.finished {
                 (replies, cause) = (None, Some(Cause::Exited));
             }
             tokio::select! {
                 biased;
-                _ = self.stop.recv() => cause = Some(Cause::Stopped),
+                () = self.listener.asked_to_stop() => cause = Some(Cause::Stopped),
                 _ = child_ended.recv() => {}
                 () = tokio::time::sleep(if waiting || (cause.is_some() && ending.is_none()) { Duration::ZERO } else { pause }) => {}
             }
             if let Some(cause) = cause.filter(|_| ending.is_none()) {
                 // Claude Code tells its cost if it is interrupted, and not if it is terminated.
-                let interrupt = self.order.choice.kind == RunnerKind::Claude;
+                let interrupt = self.kind == RunnerKind::Claude;
                 if interrupt {
                     process::send(agent, rustix::process::Signal::INT);
                 }
-                let patience = if interrupt || transcript.heard.finished { grace } else { Duration::ZERO };
+                let patience = if interrupt || transcript.heard.finished { self.grace } else { Duration::ZERO };
                 ending = Some((cause, Instant::now() + patience));
             }
         }
@@ -141,14 +167,7 @@ impl Conductor<'_> {
             // An agent that has closed its stdin is about to end, and its exit tells the rest.
             let _ = sender.send(format!("{reply}\n"));
         }
-        self.events.write(heard.events.drain(..))?;
-        if heard.session.is_some() && heard.session != self.session {
-            self.session.clone_from(&heard.session);
-            self.federation
-                .journal
-                .write(|tables: &Tables<'_>| tables.set_session(self.run.id, self.session.as_deref()))?;
-        }
-        self.meter.record(&heard.usage, &mut self.events).map(|()| flow)
+        self.listener.hear(heard).map(|()| flow)
     }
 }
 

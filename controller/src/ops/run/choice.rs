@@ -53,8 +53,18 @@ fn expanded((name, value): (&String, &String)) -> Result<(String, String)> {
 }
 
 impl Choice {
-    /// The flags win over the team's settings, and those over the federation's.
+    /// For an agent on this machine.
     pub fn new(config: &Config, team: &str, options: &LaunchOptions, tier: Tier) -> Result<Self> {
+        Self::as_written(config, team, options, tier)?.with_our_variables()
+    }
+
+    /// Fills in each `${NAME}`. For a remote team its worker does that, so that no secret travels.
+    pub fn with_our_variables(self) -> Result<Self> {
+        Ok(Self { env: self.env.iter().map(expanded).collect::<Result<_>>()?, ..self })
+    }
+
+    /// The flags win over the team's settings, and those over the federation's.
+    pub fn as_written(config: &Config, team: &str, options: &LaunchOptions, tier: Tier) -> Result<Self> {
         let (none, shared) = (AgentSettings::default(), &config.agent);
         let own = config.agent_settings(team).unwrap_or(&none);
         let levels = [
@@ -100,10 +110,8 @@ impl Choice {
                 .iter()
                 .chain(&settings.env)
                 .chain(&own.env)
-                .collect::<BTreeMap<_, _>>()
-                .into_iter()
-                .map(expanded)
-                .collect::<Result<_>>()?,
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
             models: models.unwrap_or_else(|| usual_models(kind, tier)),
             skip_permissions: options.skip_permissions
                 || own.skip_permissions.or(shared.skip_permissions) == Some(true),

@@ -1,23 +1,21 @@
 //! A run once it has its slot: starting the agent, again with another model or a new conversation if need be,
 //! and judging how it went.
 
-use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use tokio::signal::unix::Signal;
 
-use super::attempt::{Attempt, Cause};
+use super::attempt::{Attempt, Cause, Follower, Listener};
 use super::event_log::EventLog;
 use super::meter::Meter;
 use super::supervise::{Order, announce};
-use super::{AGENT_VARIABLE, GUARD_VARIABLE, RUN_VARIABLE};
+use super::{AGENT_VARIABLE, RUN_VARIABLE, program};
 use crate::adapters::files;
 use crate::adapters::journal::{Ending, Run, RunState};
-use crate::adapters::runner::probe::Installed;
-use crate::adapters::runner::{Job, Ledger};
+use crate::adapters::runner::{Heard, Job, Ledger};
 use crate::error::{Context, Result};
 use crate::ops::{Federation, tasks};
+use crate::rules::lifecycle::Phase;
 use crate::rules::outcome::{Evidence, Fault, RunOutcome};
 use crate::rules::policy::ToolCall;
 
@@ -44,11 +42,13 @@ impl Conductor<'_> {
     pub async fn conduct(&mut self) -> Result<Ending> {
         let (federation, Order { team, .. }) = (self.federation, self.order);
         let own = federation.layout.run(self.run.id);
-        fs::create_dir_all(own.bin()).at("create", own.bin())?;
-        std::os::unix::fs::symlink(federation.executable()?, own.bin().join("metasquad")).at("write in", own.bin())?;
+        program::link_controller(&own, &federation.executable()?)?;
         files::write(&own.guard(), serde_json::to_string(&federation.guard(Some(team))?).doing("save the policy")?)?;
         let baseline = federation.baseline(team, self.order.turn.is_some())?;
-        federation.journal.write(|tables| tables.start_run(self.run.id))?;
+        // A remote run is queued until a worker takes it.
+        if !team.is_remote() {
+            federation.journal.write(|tables| tables.start_run(self.run.id))?;
+        }
         let mut ending = self.try_each_way().await?;
         match baseline.map(|before| federation.audit(team, self.run, &before)).transpose() {
             Ok(violations) => ending.violations = violations.unwrap_or_default(),
@@ -85,10 +85,18 @@ impl Conductor<'_> {
                 controller: &controller,
                 folder: own.folder(),
                 workspace: &order.team.location,
-                also_writes: self.also_writes()?,
+                also_writes: program::also_writes(
+                    &federation.repository,
+                    federation.verify_workspace(&order.team)?.worktree,
+                    federation.layout.folder(),
+                ),
                 objection: &objection,
             };
-            let attempt = self.attempt(&job, self.command(job.model)?).await?;
+            let attempt = if order.team.is_remote() {
+                self.attempt_remotely(&job).await?
+            } else {
+                self.attempt_here(&job).await?
+            };
             // The last usage may have crossed a threshold.
             self.meter.exhausted(&mut self.events)?;
             self.meter.restart();
@@ -108,18 +116,36 @@ impl Conductor<'_> {
         }
     }
 
-    fn judge(&self, attempt: &Attempt) -> Result<(Ending, Option<Fault>)> {
-        let (federation, Order { team, errand, .. }, exit_code) = (self.federation, self.order, attempt.exit_code);
+    async fn attempt_here(&mut self, job: &Job<'_>) -> Result<Attempt> {
+        let (federation, choice, run) = (self.federation, &self.order.choice, self.run);
+        let (config, files) = (&federation.config, federation.layout.run(run.id));
+        let mut command = program::command(choice, federation.root(), &files)?;
+        self.identify(&mut command, job.model);
+        let (grace, caches) = (config.stop_grace(), &config.snapshots.caches);
+        Follower { listener: self, kind: choice.kind, files, marker: &run.marker, grace, caches }
+            .attempt(job, command)
+            .await
+    }
+
+    /// The team's phase, and whether it has changed state in this run.
+    pub fn standing(&self) -> Result<(Phase, bool)> {
+        let (federation, team) = (self.federation, &self.order.team);
         // A team that cannot be read has finished nothing, and `monitor` says what is wrong with it.
         let observed =
             federation.open_workspace(team).and_then(|workspace| federation.observe(team, &workspace, None)).ok();
+        let moved = federation.journal.read(|tables| tables.has_moved_in(team, self.run.id))?;
+        Ok((observed.map_or(Phase::NotStarted, |observed| observed.phase()), moved))
+    }
+
+    fn judge(&self, attempt: &Attempt) -> Result<(Ending, Option<Fault>)> {
+        let ((phase, moved), exit_code) = (self.standing()?, attempt.exit_code);
         let evidence = Evidence {
             exit_code: exit_code.unwrap_or(1),
             reported: attempt.reported.as_ref(),
             suspected: attempt.suspected.as_ref(),
-            phase: observed.as_ref().map_or(crate::rules::lifecycle::Phase::NotStarted, |observed| observed.phase()),
-            moved: federation.journal.read(|tables| tables.has_moved_in(team, self.run.id))?,
-            errand: *errand,
+            phase,
+            moved,
+            errand: self.order.errand,
         };
         let (outcome, trouble) = evidence.judge();
         let stopped = |outcome, detail| Ending { exit_code, detail, ..Ending::new(RunState::Stopped, outcome) };
@@ -151,29 +177,10 @@ impl Conductor<'_> {
         Ok(ledger)
     }
 
-    /// Git's hooks and config are not among them, since a write there would run outside the agent's sandbox.
-    fn also_writes(&self) -> Result<Vec<PathBuf>> {
-        let common = &self.federation.repository.common;
-        let worktree = self.federation.verify_workspace(&self.order.team)?.worktree;
-        let for_git = worktree.into_iter().flat_map(|worktree| {
-            ["objects", "refs", "logs"].map(|name| common.join(name)).into_iter().chain([worktree.git_dir])
-        });
-        Ok(for_git.chain([self.federation.layout.folder().to_owned()]).filter(|folder| folder.exists()).collect())
-    }
-
-    fn command(&self, model: Option<&str>) -> Result<Command> {
-        let (federation, order, choice) = (self.federation, self.order, &self.order.choice);
-        let own = federation.layout.run(self.run.id);
-        let inherited = choice.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-        let path = std::env::join_paths([own.bin()].into_iter().chain(std::env::split_paths(&inherited)))
-            .doing("set the agent's PATH")?;
-        let mut command = Installed::find(choice.kind, &choice.command, &choice.env, federation.root())?.command();
-        federation.put_in_workspace(&order.team, &mut command);
-        command
-            .env_remove(crate::adapters::runner::ALLOWED_VARIABLE)
-            .env("PATH", path)
-            .env("METASQUAD_PROMPT_FILE", own.prompt())
-            .env(GUARD_VARIABLE, own.guard());
+    /// Has `command` work in the workspace, as this run.
+    pub fn identify(&self, command: &mut Command, model: Option<&str>) {
+        let order = self.order;
+        self.federation.put_in_workspace(&order.team, command);
         command
             .env(RUN_VARIABLE, self.run.id.to_string())
             .env(tasks::TOKEN_VARIABLE, tasks::token_of(self.run))
@@ -189,6 +196,33 @@ impl Conductor<'_> {
                 None => command.env_remove(name),
             };
         }
-        Ok(command)
+    }
+
+    pub fn note_session(&mut self, session: Option<&str>) -> Result<()> {
+        if session.is_none() || session == self.session.as_deref() {
+            return Ok(());
+        }
+        self.session = session.map(str::to_owned);
+        self.federation.journal.write(|tables| tables.set_session(self.run.id, session))
+    }
+}
+
+impl Listener for Conductor<'_> {
+    fn started(&mut self) {
+        self.announce();
+    }
+
+    fn hear(&mut self, heard: &mut Heard) -> Result<()> {
+        self.events.write(heard.events.drain(..))?;
+        self.note_session(heard.session.as_deref())?;
+        self.meter.record(&heard.usage, &mut self.events)
+    }
+
+    fn exhausted(&mut self) -> Result<Option<String>> {
+        self.meter.exhausted(&mut self.events)
+    }
+
+    async fn asked_to_stop(&mut self) {
+        self.stop.recv().await;
     }
 }

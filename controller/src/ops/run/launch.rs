@@ -156,7 +156,7 @@ impl Federation {
         // Everything that can refuse the launch comes before the reset.
         let brief = self.brief(team, &verified.files, options)?;
         let options = &LaunchOptions { runner: options.runner.clone().or(brief.runner), ..options.clone() };
-        let choice = Choice::new(&self.config, name.as_str(), options, brief.tier);
+        let choice = self.choose(team, options, brief.tier);
         let budgets = self.budgets_of(&self.config, name.as_str(), brief.agent.as_deref())?;
         let mut launched = Launched {
             name: name.to_string(),
@@ -180,7 +180,11 @@ impl Federation {
             return if options.runner.is_some() { choice.map(|_| launched) } else { Ok(launched) };
         }
         let choice = choice?;
-        Installed::find(choice.kind, &choice.command, &choice.env, self.root())?;
+        if team.is_remote() {
+            self.check_remote_launch(team, &verified.files)?;
+        } else {
+            Installed::find(choice.kind, &choice.command, &choice.env, self.root())?;
+        }
         AllowedPaths::new(&self.config.policy_for(Some(name.as_str()))?.allowed_write_paths.unwrap_or_default())?;
         refuse_if_exhausted(&budgets)?;
         let follows = self.latest_run(team)?.map(|run| run.id);
@@ -218,8 +222,13 @@ impl Federation {
         Ok(Launched { run: Some(self.start_supervisor(&order)?), ..launched })
     }
 
+    fn choose(&self, team: &Team, options: &LaunchOptions, tier: Tier) -> Result<Choice> {
+        let choice = Choice::as_written(&self.config, team.name.as_str(), options, tier)?;
+        if team.is_remote() { Ok(choice) } else { choice.with_our_variables() }
+    }
+
     pub(crate) fn runner_of(&self, team: &Team, options: &LaunchOptions) -> Result<String> {
-        Ok(Choice::new(&self.config, team.name.as_str(), options, Tier::Standard)?.runner)
+        Ok(self.choose(team, options, Tier::Standard)?.runner)
     }
 
     /// The options with which a recovery would launch the team again.

@@ -12,6 +12,8 @@ mod event_log;
 mod launch;
 mod logs;
 mod meter;
+mod program;
+mod remote;
 mod stop;
 mod streams;
 mod supervise;
@@ -19,6 +21,8 @@ mod transcript;
 
 pub(crate) use self::choice::{AD_HOC, Choice};
 pub use self::launch::{Launch, LaunchOptions, Launched};
+pub(crate) use self::remote::{FOLLOW_COMMAND, RELAYED_VARIABLE, Relay, Request, follow_for_worker};
+pub use self::remote::{Worker, WorkerOptions};
 pub use self::stop::Stopped;
 pub use self::streams::{RunEvent, Streams, Subscription};
 pub(crate) use self::supervise::SUPERVISE_COMMAND;
@@ -90,6 +94,9 @@ impl Federation {
                 "team {name}'s run {} lost its supervising process, but its agent is still running",
                 run.id
             ));
+        }
+        if self.is_away(team)? {
+            return busy(format!("team {name}'s run {} has ended here, but a worker still has its files", run.id));
         }
         Ok(())
     }

@@ -37,6 +37,9 @@ impl Federation {
         if stopped.run.as_ref().is_none_or(|run| !run.is_aside()) {
             self.change_case(&team, Case::halt)?;
         }
+        if stopped.run.is_none() {
+            self.collect_late_work(&team)?;
+        }
         Ok(stopped)
     }
 
@@ -44,16 +47,27 @@ impl Federation {
         let mut stopped = self.end_supervisor(team)?;
         let run = self.latest_run(team)?;
         if let Some(lost) = run.as_ref().filter(|run| run.state == RunState::Lost) {
-            stopped |= Family::marked(&lost.marker).end(self.config.stop_grace())? > 0;
+            stopped |= self.end_remains(team, lost)?;
         }
+        stopped |= self.take_back(team)?;
         run.iter().filter(|run| !run.state.is_live()).try_for_each(|run| self.end_turn(run))?;
         Ok(Stopped { name: team.name.to_string(), run: run.filter(|_| stopped) })
+    }
+
+    /// Ends what a run that lost its supervising process has left at work. Returns whether there was anything.
+    pub(crate) fn end_remains(&self, team: &Team, lost: &Run) -> Result<bool> {
+        if team.is_remote() {
+            self.withdraw(lost);
+            return self.take_back(team);
+        }
+        Ok(Family::marked(&lost.marker).end(self.config.stop_grace())? > 0)
     }
 
     /// Whether there was one. Its pid comes from the kernel's record of the lock, so it cannot be a recycled one.
     fn end_supervisor(&self, team: &Team) -> Result<bool> {
         let (lock, started) = (self.layout.run_lock(team.name.as_str()), Instant::now());
-        let patience = self.config.stop_grace() + SUPERVISOR_PATIENCE;
+        let for_worker = if team.is_remote() { self.config.remote.stop_delay() } else { Duration::ZERO };
+        let patience = self.config.stop_grace() + for_worker + SUPERVISOR_PATIENCE;
         let mut asked = false;
         while let Some(holder) = RunLock::holder(&lock)? {
             let unreachable = || Error::failed(format!("cannot end the process that supervises team {}", team.name));

@@ -149,8 +149,10 @@ impl Federation {
     async fn conduct(&self, order: &Order, run: &Run, stop: &mut Signal, slot: &mut Option<Lock>) -> Result<Ending> {
         files::write(&self.layout.run(run.id).prompt(), &order.prompt)?;
         let events = EventLog::create(self.layout.run(run.id).events())?;
-        *slot = self.free_slot(order.max_concurrent)?;
-        let queued = slot.is_none();
+        // Workers have their own capacity.
+        let needs_slot = !order.team.is_remote();
+        *slot = needs_slot.then(|| self.free_slot(order.max_concurrent)).transpose()?.flatten();
+        let queued = needs_slot && slot.is_none();
         if queued {
             announce(run.id);
             let (federation, cap) = (self.clone(), order.max_concurrent);

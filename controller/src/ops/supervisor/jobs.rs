@@ -30,7 +30,7 @@ const AFTER_ERROR: Duration = Duration::from_secs(10);
 const SPENDING_PACE: Duration = Duration::from_secs(1);
 const EXPORT_PACE: Duration = Duration::from_millis(200);
 /// The kinds of event that the supervisor's own log repeats.
-const LOGGED: [&str; 5] = ["recovery", "escalated", "needs-approval", "budget", "undelivered"];
+const LOGGED: [&str; 6] = ["recovery", "escalated", "needs-approval", "budget", "undelivered", "worker"];
 const EVENTS_AT_ONCE: u32 = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

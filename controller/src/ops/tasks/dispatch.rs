@@ -11,7 +11,6 @@ use super::turns::{TAKEN, TurnEnd};
 use crate::adapters::files;
 use crate::adapters::journal::{Actor, Run, RunState, Tables};
 use crate::adapters::lock::{Lock, RunLock};
-use crate::adapters::process::Family;
 use crate::error::{Error, Result};
 use crate::formats::event::AgentEvent;
 use crate::formats::registry::{Team, TeamStatus};
@@ -80,7 +79,9 @@ impl Dispatcher {
         let mut targets = ready()?;
         let (roster, casts, seen) = (federation.roster()?, federation.casts()?, targets.clone());
         let cap = self.launch.max_concurrent.unwrap_or(federation.config.max_concurrent_runs);
-        let mut room = cap.saturating_sub(journal.read(|tables| tables.running_teams())?.len());
+        let is_local = |name: &&String| roster.find(name).is_none_or(|team| !team.is_remote());
+        let mut room =
+            cap.saturating_sub(journal.read(|tables| tables.running_teams())?.iter().filter(is_local).count());
         let wanted_of = |team: &Team| {
             Vec::from_iter(seen.keys().filter(|target| casts.taker(team.name.as_str(), target).is_some()))
         };
@@ -88,10 +89,10 @@ impl Dispatcher {
         teams.reverse();
         most_pressing_last(&mut teams, &targets);
         while let Some((team, wanted)) = teams.pop().filter(|_| pass.started.len() < most) {
-            match self.start(federation, team, (&casts, &wanted), room > 0, &mut pass) {
+            match self.start(federation, team, (&casts, &wanted), room > 0 || team.is_remote(), &mut pass) {
                 Ok(Some(run)) => {
                     pass.started.push(run);
-                    (targets, room) = (ready()?, room - 1);
+                    (targets, room) = (ready()?, room - usize::from(!team.is_remote()));
                     most_pressing_last(&mut teams, &targets);
                 }
                 Ok(None) => {}
@@ -233,7 +234,7 @@ impl Federation {
     pub(crate) fn end_turn(&self, run: &Run) -> Result<()> {
         let Some(turn) = self.journal.read(|tables| tables.turn_of_run(run.id))? else { return Ok(()) };
         if run.state == RunState::Lost {
-            Family::marked(&run.marker).end(self.config.stop_grace())?;
+            self.end_remains(&self.team(&run.team)?, run)?;
         }
         let end = match run.outcome {
             _ if !run.violations.is_empty() => TurnEnd::Forbidden(run.violations.clone()),

@@ -32,7 +32,7 @@ pub enum RunOutcome {
 }
 
 /// What kind of failure an agent had.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Fault {
     Authentication,
     UsageLimit(Option<Timestamp>),
@@ -42,7 +42,7 @@ pub(crate) enum Fault {
     Other,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Trouble {
     pub fault: Fault,
     pub message: String,

@@ -1,0 +1,94 @@
+//! Moving refs between a repository and one of its remotes.
+
+use std::time::Duration;
+
+use backon::{BlockingRetryable, ExponentialBuilder};
+
+use super::{Git, Repository};
+use crate::error::{Error, Result};
+
+pub struct Remote<'a> {
+    pub repository: &'a Repository,
+    pub name: &'a str,
+}
+
+/// Many runs share a repository and a remote, and may find one of git's locks taken.
+fn persistently<T>(step: impl FnMut() -> Result<T>) -> Result<T> {
+    step.retry(ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(2).with_jitter())
+        .call()
+}
+
+impl Remote<'_> {
+    fn git(&self) -> Git {
+        self.repository.git().args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60"])
+    }
+
+    fn push(&self) -> Git {
+        // The operator's pre-push hook is for their own pushes.
+        self.git().args([
+            "push",
+            "--quiet",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--recurse-submodules=no",
+        ])
+    }
+
+    /// Where another machine finds it, without any password.
+    pub fn public_url(&self) -> Result<String> {
+        let unknown = |_| {
+            Error::not_found(format!("this repository has no git remote {:?} to reach workers through", self.name))
+                .with_hint("add it with `git remote add`, or name another in the setting remote.gitRemote")
+        };
+        let written = self.git().args(["remote", "get-url", "--", self.name]).run().map_err(unknown)?;
+        if let Ok(folder) = self.repository.root.join(&written).canonicalize() {
+            return Ok(folder.display().to_string());
+        }
+        let web = url::Url::parse(&written).ok().filter(|url| url.scheme().starts_with("http"));
+        Ok(web.map_or(written, |mut url| {
+            // Both fail only for a URL without a host, which has no user either.
+            let _ = (url.set_username(""), url.set_password(None));
+            url.into()
+        }))
+    }
+
+    pub fn point_to(&self, url: &str) -> Result<()> {
+        let branches = format!("+refs/heads/*:refs/remotes/{}/*", self.name);
+        [("url", url), ("fetch", &branches)].into_iter().try_for_each(|(key, value)| {
+            self.git().args(["config", "--", &format!("remote.{}.{key}", self.name), value]).run().map(drop)
+        })
+    }
+
+    /// Makes our refs under `into` the same as its refs under `prefix`.
+    pub fn fetch(&self, prefix: &str, into: &str) -> Result<()> {
+        let flags = ["--quiet", "--prune", "--no-prune-tags", "--no-tags", "--no-write-fetch-head", "--refmap="];
+        let fetch = || self.git().arg("fetch").args(flags).args(["--no-recurse-submodules", "--", self.name]);
+        persistently(|| fetch().arg(format!("+{prefix}*:{into}*")).run().map(drop))
+    }
+
+    /// Points `name` at `commit` if it still points at `expected`. Returns false if someone else has moved it.
+    pub fn swap(&self, name: &str, expected: Option<&str>, commit: &str) -> Result<bool> {
+        let lease = format!("--force-with-lease={name}:{}", expected.unwrap_or_default());
+        persistently(|| {
+            let Err(failure) = self.push().args([&lease, "--", self.name, &format!("{commit}:{name}")]).run() else {
+                return Ok(true);
+            };
+            // A push can land and still report a failure.
+            let listed = self.git().args(["ls-remote", "--", self.name, name]).run().map_err(|_| failure.clone())?;
+            let actual = listed.lines().find_map(|line| line.strip_suffix(name)).map(str::trim);
+            if actual == expected { Err(failure) } else { Ok(actual == Some(commit)) }
+        })
+    }
+
+    /// Points `name` at `commit`, or with None deletes it.
+    pub fn set(&self, name: &str, commit: Option<&str>) -> Result<()> {
+        let refspec = format!("+{}:{name}", commit.unwrap_or_default());
+        persistently(|| self.push().args(["--", self.name, &refspec]).run().map(drop))
+    }
+
+    /// Moves `branch` forward to `commit`. It fails if that would drop a commit there.
+    pub fn advance(&self, branch: &str, commit: &str) -> Result<()> {
+        self.push().args(["--", self.name, &format!("{commit}:refs/heads/{branch}")]).run().map(drop)
+    }
+}

@@ -1,0 +1,189 @@
+//! A remote team's worktree at home: it takes in the worker's checkpoints, and offers what changes here.
+
+use std::path::Path;
+
+use super::checkpoint::{Cargo, Checkpoint, Note, Refs, Side, Taken};
+use super::messages::Offer;
+use crate::adapters::git::carry::{self, Changes};
+use crate::adapters::git::snapshot::commit_files;
+use crate::adapters::git::transfer::Remote;
+use crate::adapters::git::worktree::Worktree;
+use crate::adapters::journal::Actor;
+use crate::adapters::lock::Lock;
+use crate::adapters::workspace::paths;
+use crate::error::{Error, Result};
+use crate::formats::registry::Team;
+use crate::ops::Federation;
+use crate::ops::snapshot::Before;
+
+/// A worker that is being replaced may go on writing checkpoints between our look and our swap.
+const MOST_SWAPS: usize = 10;
+
+pub(super) struct Mirror<'a> {
+    pub federation: &'a Federation,
+    pub team: &'a Team,
+    pub branch: String,
+    pub cargo: Cargo,
+}
+
+impl Federation {
+    pub(super) fn mirror<'a>(&'a self, team: &'a Team) -> Mirror<'a> {
+        Mirror { federation: self, team, branch: team.branch().unwrap_or_default(), cargo: Cargo::of(&self.config) }
+    }
+}
+
+impl Mirror<'_> {
+    pub fn remote(&self) -> Remote<'_> {
+        Remote { repository: &self.federation.repository, name: &self.federation.config.remote.git_remote }
+    }
+
+    pub fn refs(&self) -> Refs<'_> {
+        Refs(self.team.name.as_str())
+    }
+
+    pub fn side(&self) -> Side<'_> {
+        Side {
+            repository: &self.federation.repository,
+            folder: &self.team.location,
+            branch: &self.branch,
+            cargo: &self.cargo,
+        }
+    }
+
+    fn lock(&self) -> Result<Lock> {
+        Lock::wait(&self.federation.layout.mirror_lock(&self.team.name))
+    }
+
+    fn worktree(&self) -> Result<Worktree> {
+        self.federation
+            .verify_branch(self.team)?
+            .worktree
+            .ok_or_else(|| Error::failed("a remote team needs a worktree"))
+    }
+
+    /// The checkpoint that the worktree last took in or gave out.
+    pub fn last(&self) -> Result<Option<Checkpoint>> {
+        Checkpoint::find(&self.federation.repository, &self.refs().work())
+    }
+
+    fn remember(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.federation.repository.set_ref(&self.refs().work(), &checkpoint.commit)
+    }
+
+    /// Takes in what workers have pushed, and returns the remote's checkpoint.
+    pub fn catch_up(&self) -> Result<Option<Checkpoint>> {
+        self.lock().and_then(|_lock| self.catch_up_locked())
+    }
+
+    fn catch_up_locked(&self) -> Result<Option<Checkpoint>> {
+        let refs = self.refs();
+        self.remote().fetch(&refs.prefix(), &refs.fetched())?;
+        self.collect_late()?;
+        let Some(theirs) = Checkpoint::find(&self.federation.repository, &refs.fetched_work())? else {
+            return Ok(None);
+        };
+        match self.last()? {
+            Some(last) if last.commit == theirs.commit => {}
+            Some(last) if last.is_open() && last.note.holder == theirs.note.holder => match self.worktree() {
+                Ok(worktree) => self.take_in(&worktree, &last, &theirs)?,
+                Err(error) => {
+                    let snapshot = self.keep(&theirs)?;
+                    return Err(error.about(format!("the worker's files are in snapshot {snapshot} only")));
+                }
+            },
+            // Another clone's, or that of a run which this one has no record of.
+            _ => drop(self.keep(&theirs)?),
+        }
+        Ok(Some(theirs))
+    }
+
+    /// Where both sides have changed a file the worker's version wins, and ours goes into a snapshot.
+    fn take_in(&self, worktree: &Worktree, last: &Checkpoint, theirs: &Checkpoint) -> Result<()> {
+        let (federation, side) = (self.federation, self.side());
+        let offered = theirs.note.seen.as_ref().filter(|_| theirs.note.seen != last.note.seen);
+        let base = offered.unwrap_or(&last.tree);
+        let Taken { mut capture, head, staged } = side.take(worktree, &[base, &theirs.tree])?;
+        let ours = carry::changes(side.repository, base, &capture.tree)?;
+        let incoming = carry::changes(side.repository, base, &theirs.tree)?;
+        if incoming.iter().any(|(path, change)| carry::clashes(path, change, &ours))
+            || theirs.note.overruled > last.note.overruled
+            || ![&last.note.head, &theirs.note.head].contains(&&head)
+            || ![&last.note.staged, &theirs.note.staged].contains(&&staged)
+        {
+            federation.take_snapshot(self.team, Some(worktree), Before::Checkpoint, Actor::Controller, true)?;
+        }
+        let is_status = |path: &Path| paths::STATUS.iter().any(|status| path == Path::new(status));
+        let (status, work): (Changes, Changes) = incoming.into_iter().partition(|(path, _)| is_status(path));
+        capture.apply(&work)?;
+        if head != theirs.note.head {
+            side.repository.set_ref(&format!("refs/heads/{}", self.branch), &theirs.note.head)?;
+        }
+        if staged != theirs.note.staged {
+            side.stage(&theirs.note.staged)?;
+        }
+        // The status comes after the work that it tells of, and no check sees it half-written.
+        if !status.is_empty() {
+            federation.journal.write(|_| capture.apply(&status))?;
+        }
+        side.restore_mailboxes()?;
+        self.remember(theirs)
+    }
+
+    /// Gives the files as they are here to one stint, or to none. Whoever had them can write no more checkpoints.
+    pub fn hand_to(&self, holder: Option<&str>) -> Result<Checkpoint> {
+        let _lock = self.lock()?;
+        let worktree = match self.worktree() {
+            Ok(worktree) => worktree,
+            Err(error) => return Err(self.close_without_worktree(error)?),
+        };
+        let (repository, side) = (&self.federation.repository, self.side());
+        let base = self.team.base_branch().map(|base| repository.resolve(base)).transpose()?.flatten();
+        for _ in 0..MOST_SWAPS {
+            let theirs = self.catch_up_locked()?;
+            // An agent that has ended is not started again.
+            let last = self.last()?;
+            if let Some(ended) = last.as_ref().filter(|last| holder.is_some() && last.note.ending.is_some()) {
+                return Ok(ended.clone());
+            }
+            let taken = side.take(&worktree, &[])?;
+            let note = Note { holder: holder.map(str::to_owned), base: base.clone(), ..Note::default() };
+            let next = Checkpoint::write(repository, &taken.capture.tree, taken.describe(note))?;
+            if self.remote().swap(
+                &self.refs().work(),
+                theirs.as_ref().map(|theirs| theirs.commit.as_str()),
+                &next.commit,
+            )? {
+                return self.remember(&next).map(|()| next);
+            }
+        }
+        Err(Error::failed(format!("{} keeps changing on the git remote", self.refs().work())))
+    }
+
+    /// Without this, a team whose worktree is gone could be neither stopped nor restored.
+    fn close_without_worktree(&self, why: Error) -> Result<Error> {
+        let (repository, refs) = (&self.federation.repository, self.refs());
+        self.remote().fetch(&refs.prefix(), &refs.fetched())?;
+        let Some(theirs) = Checkpoint::find(repository, &refs.fetched_work())? else { return Ok(why) };
+        let snapshot = self.keep(&theirs)?;
+        let closed = Checkpoint::write(repository, &theirs.tree, Note { holder: None, ..theirs.note })?;
+        if self.remote().swap(&refs.work(), Some(&theirs.commit), &closed.commit)? {
+            self.remember(&closed)?;
+        }
+        Ok(why.about(format!("the worker's files are in snapshot {snapshot} only")))
+    }
+
+    /// Pushes what differs here from the last checkpoint, unless `earlier` says it already.
+    pub fn offer(&self, earlier: Option<&Offer>) -> Result<Option<Offer>> {
+        let (_lock, worktree, repository) = (self.lock()?, self.worktree()?, &self.federation.repository);
+        let Some(last) = self.last()? else { return Ok(None) };
+        let earlier = earlier.filter(|earlier| earlier.on == last.commit);
+        let known = earlier.map_or(&last.tree, |earlier| &earlier.commit);
+        let tree = self.side().take(&worktree, &[&last.tree])?.capture.tree;
+        if carry::changes(repository, known, &tree)?.is_empty() {
+            return Ok(earlier.cloned());
+        }
+        let commit = commit_files(repository, &tree, vec![last.commit.clone()], None, "Changes from the controller")?;
+        self.remote().set(&self.refs().home(), Some(&commit))?;
+        Ok(Some(Offer { commit, on: last.commit }))
+    }
+}

@@ -1,0 +1,5 @@
+//! Remote teams, with a real Temporal server. Their agents are scripts.
+
+mod cluster;
+mod failing;
+mod operating;
