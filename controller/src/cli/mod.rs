@@ -81,7 +81,11 @@ fn log_to_stderr(level: Level) {
     let verbose = level == Level::DEBUG;
     let targets =
         [("metasquad", level), ("opentelemetry", Level::WARN)].into_iter().chain(verbose.then_some(("plugin", level)));
-    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(verbose).log_internal_errors(false);
+    let logger = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(verbose)
+        .with_ansi(false)
+        .log_internal_errors(false);
     let _ = logger.with_writer(std::io::stderr).finish().with(Targets::new().with_targets(targets)).try_init();
 }
 

@@ -42,6 +42,8 @@ pub struct Posting {
     pub team: String,
     pub queue: String,
     pub heartbeat_timeout: Duration,
+    /// The reply to calls that come after the run's end.
+    pub farewell: String,
 }
 
 /// A worker's message, which waits for its reply.

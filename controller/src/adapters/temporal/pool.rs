@@ -81,8 +81,14 @@ impl Line for Connected {
             let workflow = started.map_err(|cause| root_cause(&cause))?;
             workflow.get_result(Default::default()).await.map_err(|cause| root_cause(&cause))
         };
-        let replied = self.runtime.block_on(async { timeout(CALL_TIMEOUT, exchange).await });
-        replied.unwrap_or_else(|_| Err("no answer came".into())).doing("reach the controller")
+        let replied = self.runtime.block_on(async {
+            tokio::select! {
+                replied = exchange => replied,
+                () = sleep(CALL_TIMEOUT) => Err("no answer came".into()),
+                () = self.context.cancelled() => Err("Temporal has taken the run from this worker".into()),
+            }
+        });
+        replied.doing("reach the controller")
     }
 
     fn is_cut(&self) -> bool {

@@ -22,16 +22,19 @@ const RESTART_PAUSE: Duration = Duration::from_secs(1);
 const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
 const START_PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Desk(mpsc::UnboundedSender<Result<Incoming>>);
+pub struct Desk {
+    calls: mpsc::UnboundedSender<Result<Incoming>>,
+    farewell: String,
+}
 
 #[activities]
 impl Desk {
     #[activity]
     pub async fn answer(self: Arc<Self>, _context: ActivityContext, message: String) -> Result<String, ActivityError> {
         let (reply, replied) = oneshot::channel();
-        // If the run has ended, the reply is dropped, and the caller hears of that.
-        let _ = self.0.send(Ok(Incoming { message, reply }));
-        Ok(replied.await?)
+        // Once the run has ended, the call is dropped.
+        let _ = self.calls.send(Ok(Incoming { message, reply }));
+        Ok(replied.await.unwrap_or_else(|_| self.farewell.clone()))
     }
 }
 
@@ -55,8 +58,9 @@ impl Tether {
         let ((sender, calls), (closing, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
         let (opened, opening) = std::sync::mpsc::channel();
         let life = move || {
+            let desk = Desk { calls: sender.clone(), farewell: posting.farewell.clone() };
             let on_queued = || drop(opened.send(Ok(())));
-            if let Err(error) = block_on(host(&server, posting, Desk(sender.clone()), on_queued, closed)) {
+            if let Err(error) = block_on(host(&server, posting, desk, on_queued, closed)) {
                 // One of the two is still listened to.
                 let _ = (opened.send(Err(error.clone())), sender.send(Err(error)));
             }
@@ -86,7 +90,7 @@ async fn host(
     closed: oneshot::Receiver<bool>,
 ) -> Result<()> {
     let (client, runtime) = (client::connect(server, IDENTITY).await?, client::runtime()?);
-    let Posting { id, team, queue, heartbeat_timeout } = posting;
+    let Posting { id, team, queue, heartbeat_timeout, .. } = posting;
     let home = format!("metasquad-run-{}", uuid::Uuid::new_v4());
     let mut ticket = Ticket { team, queue, home, round: 0, heartbeat_timeout };
     let options = WorkerOptions::new(ticket.home.clone())

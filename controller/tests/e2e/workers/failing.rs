@@ -32,7 +32,7 @@ fn thirty_teams_finish_once_each_although_a_worker_is_killed_and_the_server_rest
     // Each count has its own time limit, so a slow machine passes and a stuck one does not.
     (1..=30).for_each(|count| eventually(|| lines_in(cluster.outside("finished")) >= count));
     for team in &teams {
-        assert_eq!(cluster.ended_run(team)["outcome"], "completed", "{}", cluster.ok(&format!("logs {team}")));
+        assert_eq!(cluster.ended_run(team)["outcome"], "done", "{}", cluster.ok(&format!("logs {team}")));
         assert_eq!(cluster.moves(team).iter().filter(|moved| *moved == "transition complete").count(), 1);
         assert_eq!(cluster.commits(team), "first second");
         cluster.sh(&format!(
@@ -68,7 +68,7 @@ fn a_worker_that_comes_back_late_overwrites_nothing_and_its_work_becomes_a_snaps
     eventually(|| cluster.outside("one/teams").read_dir().unwrap().count() == 0);
     cluster.allow("go");
 
-    assert_eq!(cluster.ended_run("a")["outcome"], "completed");
+    assert_eq!(cluster.ended_run("a")["outcome"], "done");
     assert_eq!((cluster.starts(), cluster.commits("a")), ("a one, a two".into(), "first second".into()));
     assert_eq!(cluster.sh("git -C ../remote.git log -1 --format=%s squad/a"), "second");
     assert_eq!(read(cluster.workspace("a").join("src/app.txt")), "fresh\n");
@@ -117,12 +117,12 @@ fn on_sigterm_a_worker_takes_nothing_new_finishes_what_it_can_and_hands_over_the
     eventually(|| read(cluster.outside("one.log")).contains("draining"));
     cluster.ok("launch new");
     cluster.allow("go");
-    assert_eq!(cluster.ended_run("short")["outcome"], "completed");
+    assert_eq!(cluster.ended_run("short")["outcome"], "done");
     leaving.signal(Signal::TERM);
     assert!(leaving.0.wait().unwrap().success());
 
     let _successor = cluster.worker("two", "");
-    assert_eq!(["long", "new"].map(|team| cluster.ended_run(team)["outcome"].clone()), ["completed", "completed"]);
+    assert_eq!(["long", "new"].map(|team| cluster.ended_run(team)["outcome"].clone()), ["done", "done"]);
     assert_eq!(cluster.sh("sort ../starts").replace('\n', ", "), "long one, long two, new two, short one");
 }
 

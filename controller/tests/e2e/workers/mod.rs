@@ -3,3 +3,4 @@
 mod cluster;
 mod failing;
 mod operating;
+mod securing;

@@ -21,7 +21,7 @@ fn a_run_waits_for_a_worker_and_brings_back_commits_files_states_logs_and_cost()
     assert_eq!(cluster.last_run("a")["state"], "queued");
     let _worker = cluster.worker("one", "");
 
-    assert_eq!(cluster.ended_run("a")["outcome"], "completed", "{}", cluster.ok("logs a"));
+    assert_eq!(cluster.ended_run("a")["outcome"], "done", "{}", cluster.ok("logs a"));
     let on_worker = format!("in {}", cluster.outside("one").display());
     assert_has(cluster.ok("logs a"), &[&on_worker, "with draft and no address", "worker one takes run 1"]);
     assert_has(cluster.ok("logs a --raw"), &[&on_worker]);
@@ -56,7 +56,7 @@ fn send_stop_reset_and_the_dashboard_work_while_it_runs() {
     cluster.cli("reset a").fails(&["already running"]);
     cluster.ok("send a 'Use backoff'");
     cluster.until_reached("read");
-    assert_eq!(cluster.json("signals a --pending")["signals"], json!([]));
+    assert_eq!(cluster.json("signals a --pending")["inbox"], json!([]));
 
     assert_eq!(cluster.json("stop a")["run"]["outcome"], "stopped");
     assert!(!is_alive(&read(cluster.outside("pid"))));
@@ -93,7 +93,7 @@ fn the_policy_and_the_budget_hold_on_a_worker() {
     let policy = json!({"allowedWritePaths": ["src/**"], "hooks": [{"name": "own", "before": "sh own-hook.sh"}]});
     cluster.configure(json!({"policy": policy, "budgets": {"perTeam": 1}}));
     cluster.script(
-        r#"ask() { if echo "{\"tool\": \"$1\", \"arguments\": $2}" | metasquad hook; then echo "$1 allowed"; fi; }
+        r#"ask() { if echo "{\"phase\": \"pre\", \"tool\": \"$1\", \"arguments\": $2}" | metasquad hook; then echo "$1 allowed"; fi; }
         ask edit '{"path": "src/app.txt"}'; ask create '{"path": "README.md"}'
         ask bash '{"command": "git reset --hard"}'; ask bash '{"command": "forbidden"}'
         for line in 'retire a' 'task import /etc/hostname' 'skills add /etc' '-C / signals' 'skills list --dir /'; do
@@ -168,7 +168,7 @@ fn what_is_missing_is_named() {
     cluster.tune(json!({"maxTakeovers": 1}));
     cluster.configure(json!({"env": {"KEY": "${ONLY_ON_WORKERS}"}}));
     cluster.cli("launch a --wait").fails(&["gave up after 2 workers", "ONLY_ON_WORKERS"]);
-    assert_eq!(cluster.team("a")["issues"][0]["category"], "crashed");
+    assert_eq!(cluster.team("a")["issues"][0]["category"], "run");
 
     cluster.tune(json!({"gitRemote": "elsewhere"}));
     cluster.cli("launch a").fails(&["no git remote \"elsewhere\""]);

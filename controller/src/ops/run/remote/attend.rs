@@ -73,6 +73,7 @@ impl Conductor<'_> {
             team: team.name.to_string(),
             queue: federation.queue_of(team)?,
             heartbeat_timeout: federation.config.remote.heartbeat_timeout(),
+            farewell: serde_json::json!(Reply::Dismissed).to_string(),
         };
         self.events.notice(format!("waiting for a worker on the queue {}", posting.queue))?;
         let mut tether = Tether::open(federation.temporal(), posting)?;
