@@ -44,7 +44,7 @@ fn the_controller_and_a_worker_connect_with_tls_and_an_api_key_that_no_log_shows
     let _worker = joined(secured(cluster.worker_command("one", "-v"), "sesame"));
     let launched = launch("sesame");
     let printed = format!("{}{}{}", launched.stderr.clone(), launched.ok(), read(cluster.outside("one.log")));
-    assert_has(&printed, &["key: none"]);
+    assert_has(cluster.ok("logs a"), &["key: none"]);
     assert!(!printed.contains("sesame"));
     assert_eq!(cluster.sh("grep -rl sesame . ../one ../temporal.db || true"), "");
 }
