@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Invalid,
     /// The system, git, the journal or a hook failed.
     Failed,
+    /// The store cannot be used now. The same request may work later.
+    Unavailable,
 }
 
 /// A failure, with advice on what to do next where there is any.

@@ -26,7 +26,7 @@ pub mod web;
 pub use adapters::journal::{Event, Lockout, Observation, Run, RunState};
 pub use adapters::package::Origin;
 pub use adapters::runner::hook::Dialect;
-pub use adapters::storage::{FileStorage, StorageProvider, StorageStat};
+pub use adapters::storage::{BlobStorage, FileStorage, SqliteStorage, StorageProvider, StorageStat, open_storage};
 /// For implementing [`StorageProvider`].
 pub use async_trait::async_trait;
 pub use error::{Error, ErrorKind, Result};

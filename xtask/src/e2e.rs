@@ -12,6 +12,7 @@ use crate::toolchain::{self, RUSTC_VARIABLE};
 const AGENTS: [&str; 4] =
     ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "@github/copilot@1.0.102", "opencode-ai@1.19.5"];
 const BROWSER_DRIVER: &str = "playwright-core@1";
+const BLOB_EMULATOR: &str = "azurite@3";
 /// A viewer around the OpenTelemetry Collector's own receiver. The test reads its screen, so the version is fixed.
 const COLLECTOR: &str = "otel-tui=0.7.1";
 
@@ -70,7 +71,7 @@ fn install_node_packages(repository: &Path) -> Result<PathBuf> {
     let prefix = repository.join("target/agents");
     let mut npm = Command::new("npm");
     npm.args(["install", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"]).arg(&prefix).args(AGENTS);
-    shell::run(npm.arg(BROWSER_DRIVER)).map(|()| prefix.join("node_modules"))
+    shell::run(npm.args([BROWSER_DRIVER, BLOB_EMULATOR])).map(|()| prefix.join("node_modules"))
 }
 
 /// Part of the SDK compiles only for wasm, so clippy on the workspace never sees it.

@@ -40,6 +40,8 @@ pub struct Config {
     pub deliverable_schema: Option<String>,
     /// A script that imports each gathered deliverable.
     pub import_hook: Option<String>,
+    /// The URL of the store. By default it is the root's `.squad` folder.
+    pub storage: Option<String>,
     #[serde(flatten)]
     pub(crate) agent: AgentSettings,
     pub(crate) runners: BTreeMap<String, RunnerSettings>,
@@ -135,6 +137,7 @@ impl Default for Config {
             deliverable: "deliverable.json".into(),
             deliverable_schema: None,
             import_hook: None,
+            storage: None,
             agent: AgentSettings::default(),
             runners: BTreeMap::new(),
             routing: Routing::default(),

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::deliverable::Deliverable;
 pub use super::deliverable::GatheredFrom;
-use super::store::block_on;
+use super::store::{Change, is_outage};
 use super::{Failure, Federation, hooks};
 use crate::adapters::files;
 use crate::adapters::journal::Actor;
@@ -81,25 +81,26 @@ impl Federation {
             options.names.iter().map(|name| self.team(name)).collect::<Result<_>>()?
         };
         let _lock = (!options.dry_run).then(|| Lock::wait(&self.layout.aggregation_lock())).transpose()?;
-        block_on(async {
-            let mut manifest = AggregationManifest::parse(self.storage.read(aggregation::KEY).await?.as_deref())?;
-            let schemas = Arc::default();
-            self.shared_schema()?.map(|schema| schema.check(&schemas)).transpose()?;
-            for team in &teams {
-                if let Err(error) = self.gather(team, options, &schemas, &mut result).await {
-                    result.failures.push(Failure::new(&team.name, error));
-                }
+        match self.store.read(aggregation::KEY) {
+            Err(error) if is_outage(&error) => {}
+            manifest => drop(AggregationManifest::parse(manifest?.as_deref())?),
+        }
+        let schemas = Arc::default();
+        self.shared_schema()?.map(|schema| schema.check(&schemas)).transpose()?;
+        for team in &teams {
+            if let Err(error) = self.gather(team, options, &schemas, &mut result) {
+                result.failures.push(Failure::new(&team.name, error));
             }
-            if options.dry_run {
-                return Ok(());
-            }
-            result.teams.iter().for_each(|gathered| manifest.put(&gathered.name, json!(gathered)));
-            self.storage.write(aggregation::KEY, &manifest.into_text(&self.config.deliverable, Timestamp::now())).await
-        })?;
+        }
+        if !options.dry_run {
+            let entries = result.teams.iter().map(|gathered| (gathered.name.clone(), json!(gathered))).collect();
+            let deliverable = self.config.deliverable.clone();
+            self.store.send(&Change::ListGathered { deliverable, entries, at: Timestamp::now() })?;
+        }
         Ok(result)
     }
 
-    async fn gather(
+    fn gather(
         &self,
         team: &Team,
         options: &AggregateOptions,
@@ -116,9 +117,10 @@ impl Federation {
             self.inspect(team, &deliverable, schemas).map_err(|error| error.about(&self.config.deliverable))?;
         let mut import = Ok(());
         if !options.dry_run {
-            self.storage.write(&gathered.key, &deliverable.text).await?;
+            let is_stored =
+                self.store.send(&Change::Write { key: gathered.key.clone(), text: deliverable.text.clone() })?;
             if let Some(hook) = &self.config.import_hook {
-                import = self.import(hook, team, &gathered.key, &deliverable.text);
+                import = self.import(hook, team, &gathered.key, &deliverable.text, is_stored);
                 gathered.imported = import.is_ok();
             }
         }
@@ -154,13 +156,13 @@ impl Federation {
     }
 
     /// `hook` is a script or a shell command. It runs in the root, with the gathered file as its last argument.
-    fn import(&self, hook: &str, team: &Team, key: &str, text: &str) -> Result<()> {
+    fn import(&self, hook: &str, team: &Team, key: &str, text: &str, is_stored: bool) -> Result<()> {
         let scratch = tempfile::tempdir().doing("create a temporary folder")?;
         let copy = || {
             let copy = scratch.path().join(key);
             files::write(&copy, text).map(|()| copy)
         };
-        let file = self.storage.local_path(key).map_or_else(copy, Ok)?;
+        let file = self.store.local_path(key).filter(|_| is_stored).map_or_else(copy, Ok)?;
         let (script, mut command) = (self.root().join(hook), Command::new("sh"));
         command.arg("-c");
         if !script.is_file() {

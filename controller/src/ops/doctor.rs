@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::run::{AD_HOC, Choice};
-use super::{Federation, LaunchOptions, cast};
+use super::{Federation, LaunchOptions, StoreStatus, cast};
 use crate::adapters::files;
 use crate::adapters::git::Git;
 use crate::adapters::runner::probe::{self, Installed};
@@ -46,7 +46,9 @@ pub struct Diagnosis {
     pub git: Option<String>,
     /// The built-in runners and the configured ones.
     pub agents: Vec<AgentCheck>,
-    /// What would make a launch fail.
+    /// The federation's store.
+    pub store: Option<StoreStatus>,
+    /// What would make a launch fail, or keeps the store from working.
     pub problems: Vec<Error>,
     /// What the operator may want to act on.
     pub warnings: Vec<String>,
@@ -118,6 +120,8 @@ impl Diagnosis {
 
     /// Notes each runner that is `used`, with the settings of its first user.
     fn look_at(&mut self, federation: &Federation, used: &mut BTreeMap<String, Choice>) -> Result<()> {
+        self.problems.extend(self.store.insert(federation.store_status()?).problem.clone());
+        self.warnings.extend(federation.store_warning());
         let (config, roster) = (federation.config(), federation.roster()?);
         let mut complaints = BTreeMap::new();
         for team in [None].into_iter().chain(roster.live().map(Some)) {

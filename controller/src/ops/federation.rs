@@ -9,12 +9,11 @@ use super::catalog::Catalog;
 use super::layout::Layout;
 use super::pins::LifecycleCache;
 use super::roster::RosterCache;
-use super::store;
+use super::store::Store;
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::git::Repository;
 use crate::adapters::journal::{Event, Journal};
 use crate::adapters::package::Shelf;
-use crate::adapters::storage::{FileStorage, StorageProvider};
 use crate::adapters::workspace::paths;
 use crate::error::{Context, Error, Result};
 use crate::formats::config::{self, Config};
@@ -36,7 +35,7 @@ pub struct Federation {
     pub(super) catalog: Arc<Catalog>,
     pub(super) lifecycles: Arc<LifecycleCache>,
     pub(super) roster: Arc<RosterCache>,
-    pub(super) storage: Arc<dyn StorageProvider>,
+    pub(super) store: Arc<Store>,
     pub(super) executable: Option<PathBuf>,
 }
 
@@ -91,15 +90,15 @@ impl Federation {
             .transpose()
             .map_err(|error| error.about(config::FILE))?
             .unwrap_or_default();
-        let layout = Layout::new(&repository.common);
+        let layout = Arc::new(Layout::new(&repository.common));
         Ok(Self {
             journal: Arc::new(Journal::at(layout.journal(), layout.journal_bell())),
             catalog: Arc::new(Catalog::new(Some(Shelf::at(layout.installed_archetypes())), config.plugins)),
-            storage: Arc::new(FileStorage::new(repository.root.join(store::FOLDER))),
+            store: Arc::new(Store::new(config.storage.clone(), &repository.root, &layout)),
             repository: Arc::new(repository),
             config: Arc::new(config),
             config_stamp,
-            layout: Arc::new(layout),
+            layout,
             lifecycles: Arc::default(),
             roster: Arc::default(),
             executable: None,
@@ -109,8 +108,9 @@ impl Federation {
     /// The same federation with its settings and archetypes read afresh.
     pub fn reload(&self) -> Result<Self> {
         let fresh = Self::open(Repository::clone(&self.repository))?;
-        let Self { journal, storage, executable, .. } = self.clone();
-        Ok(Self { journal, storage, executable, ..fresh })
+        let Self { journal, store, executable, .. } = self.clone();
+        let store = if store.outlasts(&fresh.config.storage) { store } else { Arc::clone(&fresh.store) };
+        Ok(Self { journal, store, executable, ..fresh })
     }
 
     /// Names the `metasquad` program that supervises runs. A program that embeds this library must set it

@@ -82,6 +82,7 @@ pub use run::{Launch, LaunchOptions, Launched, RunEvent, Stopped, Streams, Subsc
 pub use signals::{Mailboxes, SignalKind};
 pub use skills::{LoadedSkill, NewSkill, SkillChange, SkillSync, Skills, SyncOptions, Synced};
 pub use snapshot::Snapshot;
+pub use store::api::*;
 pub use supervisor::{Attention, Board, Cell, Change, Overview, Supervisor, SupervisorOptions, TeamView};
 pub use supply::{Hook, Renewal};
 pub use tasks::{

@@ -47,6 +47,7 @@ impl Federation {
                 if let Err(error) = self.keep_learnings(&team, &verified.files) {
                     restored.warnings.push(format!("its latest learnings are only in the new snapshot: {error}"));
                 }
+                restored.warnings.extend(self.store_warning());
                 let (replaced, capture) =
                     self.take_snapshot(&team, verified.worktree.as_ref(), Before::Restore, Actor::Operator, force)?;
                 let applied = self.apply(&team, &verified, &capture, snapshot, &mut restored.warnings);

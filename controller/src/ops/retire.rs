@@ -52,6 +52,7 @@ impl Federation {
                 if let Err(error) = self.keep_learnings(&team, &workspace) {
                     retired.warnings.push(format!("its learnings are only in the snapshot: {error}"));
                 }
+                retired.warnings.extend(self.store_warning());
                 retired.snapshot = Some(self.put_away(&team, Before::Retire, force, &mut retired.warnings)?);
             }
             self.forget_worktree(&team)?;

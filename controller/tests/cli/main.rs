@@ -35,6 +35,7 @@ mod snapshots;
 mod spending;
 mod squads;
 mod states;
+mod storage;
 mod streaming;
 mod supervising;
 mod support;

@@ -4,6 +4,7 @@ mod agents;
 mod authoring;
 mod dashboard;
 mod real_input;
+mod storage;
 #[allow(dead_code, reason = "the command-line tests use the rest")]
 #[path = "../cli/support/mod.rs"]
 mod support;

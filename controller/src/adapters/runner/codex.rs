@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Driver, HOOK_TIMEOUT_SECONDS, Heard, Job, SERVER, counts, forget, home, items, run_variables, text};
 use crate::adapters::process;
+use crate::adapters::storage::Variables;
 use crate::adapters::tail::{Piece, Tail};
 use crate::error::{Context, Error, Result};
 use crate::formats::event::AgentEvent;
@@ -49,7 +50,10 @@ impl Driver for Codex {
         let mut settings = vec!["features.hooks=true".to_owned()];
         settings.extend(HOOK_EVENTS.map(|event| format!("hooks.{event}=[{{hooks=[{hook}]}}]")));
         settings.push(trust_hooks(job, command, &settings)?);
-        let variables: Vec<_> = run_variables(command).into_iter().map(|(name, _)| name).collect();
+        // Codex gives a server only the variables that are named, and ours needs the store's credentials too.
+        let for_store = Variables::of_process();
+        let variables: Vec<_> =
+            run_variables(command).iter().chain(for_store.iter()).map(|(name, _)| name.clone()).collect();
         settings.push(format!(
             "mcp_servers.{SERVER}={{command={},args=[\"mcp\"],env_vars={},required=true,default_tools_approval_mode=\"approve\",omit_tools_from=[\"deferred\"]}}",
             toml(job.controller),

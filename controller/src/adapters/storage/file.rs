@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
-use super::{StorageProvider, StorageStat};
-use crate::adapters::files::MEGABYTE;
-use crate::adapters::package::{inside, write_files};
+use super::{FILE_LIMIT, StorageProvider, StorageStat, key};
+use crate::adapters::package::write_files;
 use crate::adapters::workspace::Workspace;
-use crate::error::{Context, Error, Result};
-
-const FILE_LIMIT: u64 = 256 * MEGABYTE;
+use crate::error::{Context, Result};
 
 /// Keeps each key as a file under one folder. Neither `..` nor a link leads out of it. It needs a tokio runtime.
 #[derive(Clone, Debug)]
@@ -30,30 +28,43 @@ impl FileStorage {
         key: &str,
         work: impl FnOnce(&Workspace, &Path) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (root, path) = (self.root.clone(), Path::new(".").join(inside(key)?));
+        let (root, path) = (self.root.clone(), Path::new(".").join(key::checked(key)?));
         let done = tokio::task::spawn_blocking(move || work(&write_files(&root, &[])?, path.components().as_path()));
         done.await.doing("use the store")?
     }
 }
 
-fn read(folder: &Workspace, path: &Path) -> Result<Option<String>> {
-    folder.read(path, FILE_LIMIT)?.map(|content| String::from_utf8(content.bytes).at("read", path)).transpose()
+/// `above` has the real paths of the folders that led here, so that a link to one of them is not followed.
+fn walk(folder: &Workspace, root: &Path, key: &str, above: &[PathBuf]) -> Result<Vec<(String, StorageStat)>> {
+    let (names, mut found) = (folder.names(Path::new(".").join(key))?, Vec::new());
+    let Some(real) = root.join(key).canonicalize().ok().filter(|real| !above.contains(real)) else { return Ok(found) };
+    let above = [above, &[real]].concat();
+    for key in names.into_iter().map(|name| key::prefix(key) + &name) {
+        match folder.stat(&key) {
+            Ok(Some(entry)) if entry.is_dir => found.extend(walk(folder, root, &key, &above)?),
+            Ok(entry) => found.extend(entry.map(|entry| (key, StorageStat::new(entry.size, entry.modified, false)))),
+            // Such as a link that leads outside. Whoever reads it is told why, and it hides no other file.
+            Err(_) => found.push((key, StorageStat::new(0, Timestamp::now(), false))),
+        }
+    }
+    Ok(found)
 }
 
 #[async_trait]
 impl StorageProvider for FileStorage {
     async fn read(&self, key: &str) -> Result<Option<String>> {
-        self.at(key, read).await
+        let content = self.at(&key::below_root(key)?, |folder, path| folder.read(path, FILE_LIMIT)).await?;
+        content.map(|content| key::text_of(key, content.bytes)).transpose()
     }
 
     async fn write(&self, key: &str, content: &str) -> Result<()> {
         let content = content.to_owned();
-        self.at(key, |folder, path| folder.write(path, content)).await
+        self.at(&key::below_root(key)?, |folder, path| folder.write(path, content)).await
     }
 
     async fn append(&self, key: &str, content: &str) -> Result<()> {
         let content = content.to_owned();
-        self.at(key, move |folder, path| folder.append(path, content.as_bytes())).await
+        self.at(&key::below_root(key)?, move |folder, path| folder.append(path, content.as_bytes())).await
     }
 
     async fn stat(&self, key: &str) -> Result<Option<StorageStat>> {
@@ -65,15 +76,19 @@ impl StorageProvider for FileStorage {
         self.at(key, |folder, path| folder.names(path)).await
     }
 
+    async fn walk(&self, key: &str) -> Result<Vec<(String, StorageStat)>> {
+        let (root, key) = (self.root.clone(), key::checked(key)?);
+        let mut found = self.at("", move |folder, _| walk(folder, &root, &key, &[])).await?;
+        found.sort_by(|left, right| left.0.cmp(&right.0));
+        Ok(found)
+    }
+
     async fn delete(&self, key: &str) -> Result<()> {
-        self.at(key, |folder, path| folder.remove(path)).await
+        self.at(&key::below_root(key)?, |folder, path| folder.remove(path)).await
     }
 
     async fn delete_dir(&self, key: &str) -> Result<()> {
-        if inside(key)?.as_os_str().is_empty() {
-            return Err(Error::refused("the store's root cannot be deleted"));
-        }
-        self.at(key, Workspace::remove_folder).await
+        self.at(&key::below_root(key)?, Workspace::remove_folder).await
     }
 
     async fn mkdir(&self, key: &str) -> Result<()> {
@@ -81,18 +96,26 @@ impl StorageProvider for FileStorage {
     }
 
     async fn rename(&self, from: &str, to: &str) -> Result<()> {
-        let to = inside(to)?;
-        self.at(from, move |folder, from| folder.rename(from, &to)).await
+        let (from, to) = key::of_move(from, to)?;
+        self.at(&from.clone(), move |folder, path| {
+            if !folder.has(path) {
+                return Err(key::missing(&from));
+            }
+            if from != to && !folder.names(&to)?.is_empty() {
+                return Err(key::occupied(&to));
+            }
+            folder.rename(path, to.as_ref())
+        })
+        .await
     }
 
     async fn copy(&self, from: &str, to: &str) -> Result<()> {
-        let content =
-            self.read(from).await?.ok_or_else(|| Error::not_found(format!("the store has no file {from}")))?;
+        let content = self.read(from).await?.ok_or_else(|| key::missing(from))?;
         self.write(to, &content).await
     }
 
     fn local_path(&self, key: &str) -> Option<PathBuf> {
-        Some(self.root.join(inside(key).ok()?))
+        Some(self.root.join(key::checked(key).ok()?))
     }
 }
 
@@ -101,49 +124,16 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn does_all_twelve_operations() -> Result<()> {
-        let folder = tempfile::tempdir().unwrap();
-        let store = FileStorage::new(folder.path().join("store"));
-        assert_eq!((store.read("a/b").await?, store.stat("a").await?, store.list("a").await?), (None, None, vec![]));
-        store.write("a/b", "one").await?;
-        store.append("a/b", ", two").await?;
-        store.copy("a/b", "c/d").await?;
-        store.rename("c", "e/f").await?;
-        assert_eq!(store.read("e/f/d").await?.as_deref(), Some("one, two"));
-        assert_eq!(store.stat("e/f/d").await?.map(|stat| stat.size), Some(8));
-        assert!(store.copy("c/d", "x").await.is_err() && store.rename("c", "x/y").await.is_err());
-        for _ in 0..2 {
-            store.delete("a/b").await?;
-            store.delete_dir("e").await?;
-            store.mkdir("a").await?;
-        }
-        assert_eq!(store.list("").await?, ["a"]);
-        assert!(store.is_directory("a").await? && !store.exists("a/b").await?);
-        Ok(())
-    }
-
-    #[tokio::test]
-    async fn appends_made_at_once_are_all_kept() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = FileStorage::new(folder.path());
-        let append = |line: usize| {
-            let store = store.clone();
-            async move { store.append("logs/a", &format!("{line}\n")).await.unwrap() }
-        };
-        (0..50).map(append).collect::<tokio::task::JoinSet<_>>().join_all().await;
-        assert_eq!(store.read("logs/a").await.unwrap().unwrap().lines().count(), 50);
-    }
-
-    #[tokio::test]
-    async fn no_key_leads_outside() {
+    async fn no_link_leads_outside_or_in_a_circle() {
         let folder = tempfile::tempdir().unwrap();
         let store = FileStorage::new(folder.path().join("store"));
         store.write("a", "").await.unwrap();
-        std::os::unix::fs::symlink("..", folder.path().join("store/up")).unwrap();
-        for key in ["../x", "a/../../x", "up/x", folder.path().join("x").to_str().unwrap()] {
-            assert!(store.write(key, "").await.is_err() && store.append(key, "").await.is_err(), "{key}");
-            assert!(store.rename("a", key).await.is_err() && store.read(key).await.is_err(), "{key}");
+        for (link, target) in [("store/up", ".."), ("store/again", ".")] {
+            std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
         }
-        assert!(!folder.path().join("x").exists() && store.delete_dir(".").await.is_err());
+        assert!(store.write("up/x", "").await.is_err() && store.append("up/x", "").await.is_err());
+        assert!(store.rename("a", "up/x").await.is_err() && store.read("up/x").await.is_err());
+        assert!(!folder.path().join("x").exists());
+        assert_eq!(Vec::from_iter(store.walk("").await.unwrap().into_iter().map(|(key, _)| key)), ["a", "up"]);
     }
 }

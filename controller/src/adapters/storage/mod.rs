@@ -1,14 +1,35 @@
 //! The store for what a federation gathers and shares.
 
+mod address;
+mod blob;
 mod file;
+pub mod key;
+mod runtime;
+mod sqlite;
+mod unusable;
+mod variables;
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+pub use self::address::open_storage;
+pub use self::blob::BlobStorage;
 pub use self::file::FileStorage;
-use crate::error::Result;
+pub use self::runtime::block_on;
+pub use self::sqlite::SqliteStorage;
+pub use self::unusable::Unusable;
+pub use self::variables::Variables;
+use super::files::MEGABYTE;
+use crate::error::{Error, ErrorKind, Result};
+
+pub const FILE_LIMIT: u64 = 256 * MEGABYTE;
+
+pub fn unavailable(store: impl Display, reason: impl Display) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("cannot use the store {store}: {reason}"))
+}
 
 /// What a store knows of a file or folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +44,9 @@ pub struct StorageStat {
 }
 
 impl StorageStat {
+    /// A folder that is only the start of its files' keys.
+    const IMPLIED_FOLDER: Self = Self { size: 0, modified: Timestamp::UNIX_EPOCH, is_directory: true };
+
     /// For a provider's answer.
     pub fn new(size: u64, modified: Timestamp, is_directory: bool) -> Self {
         Self { size, modified, is_directory }
@@ -32,7 +56,9 @@ impl StorageStat {
 /// A tree of UTF-8 text files.
 ///
 /// A key is a relative path with forward slashes, and the empty key is the root. A provider refuses any key that
-/// leads outside its root. Whatever writes a file creates the folders above it.
+/// leads outside its root. Whatever writes a file creates the folders above it. A provider need not keep an empty
+/// folder, and callers never give a file and a folder the same key. An error of the kind [`ErrorKind::Unavailable`]
+/// says that the whole store is away.
 #[async_trait]
 pub trait StorageProvider: Send + Sync {
     /// None for a missing file.
@@ -59,7 +85,7 @@ pub trait StorageProvider: Send + Sync {
     /// Creates a folder. One that exists is no error.
     async fn mkdir(&self, key: &str) -> Result<()>;
 
-    /// Moves a file or a folder. A missing one is an error.
+    /// Moves a file over `to`, or a folder to where there is none. A missing one is an error.
     async fn rename(&self, from: &str, to: &str) -> Result<()>;
 
     /// Copies a file over `to`. A missing one is an error.
@@ -73,6 +99,23 @@ pub trait StorageProvider: Send + Sync {
     /// False for a file, and if nothing is there.
     async fn is_directory(&self, key: &str) -> Result<bool> {
         Ok(self.stat(key).await?.is_some_and(|stat| stat.is_directory))
+    }
+
+    /// Every file under a folder, at any depth, in the order of their keys. Override it where one request can answer.
+    async fn walk(&self, key: &str) -> Result<Vec<(String, StorageStat)>> {
+        let (mut pending, mut found) = (vec![key.to_owned()], Vec::new());
+        while let Some(folder) = pending.pop() {
+            // The limit on a key's length ends a walk that goes in a circle.
+            let prefix = key::prefix(&key::checked(&folder)?);
+            for key in self.list(&folder).await?.into_iter().map(|name| format!("{prefix}{name}")) {
+                match self.stat(&key).await? {
+                    Some(stat) if stat.is_directory => pending.push(key),
+                    stat => found.extend(stat.map(|stat| (key, stat))),
+                }
+            }
+        }
+        found.sort_by(|left, right| left.0.cmp(&right.0));
+        Ok(found)
     }
 
     /// Where other programs on this machine can read the file, if they can.

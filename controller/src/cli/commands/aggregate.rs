@@ -31,7 +31,9 @@ pub struct Aggregate {
 impl Aggregate {
     pub fn run(self, output: &Output) -> Result<Exit> {
         let options = AggregateOptions { names: [self.names, self.teams].concat(), dry_run: self.dry_run || self.list };
-        let result = here()?.aggregate(&options)?;
+        let federation = here()?;
+        let result = federation.aggregate(&options)?;
+        super::storage::warn_if_waiting(&federation, output);
         output.styled_result(&result, || render(&result, options.dry_run))?;
         if self.list {
             result.failures.iter().for_each(|failure| output.warning(&format!("{}: {}", failure.name, failure.error)));

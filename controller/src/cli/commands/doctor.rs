@@ -21,7 +21,8 @@ pub fn run(output: &Output) -> Result<Exit> {
             ]
             .map(cell)
         }));
-        format!("git {}\n\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
+        let store = diagnosis.store.as_ref().map(|store| super::storage::summary(store) + "\n").unwrap_or_default();
+        format!("git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
     })?;
     diagnosis.warnings.iter().for_each(|warning| output.warning(warning));
     diagnosis.problems.iter().for_each(|problem| output.error(problem));

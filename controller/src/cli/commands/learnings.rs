@@ -158,6 +158,7 @@ impl Learn {
             agent: agent.clone(),
         };
         let learned = federation.learn(team_or_own(&federation, self.team).as_deref(), &new)?;
+        super::storage::warn_if_waiting(&federation, output);
         output.result(&learned, || format!("Recorded learning {}.", learned.learning.id))
     }
 }
@@ -239,12 +240,14 @@ impl Graduate {
         }
         if let Some((id, skill)) = self.mark_graduated.as_ref().zip(target) {
             let marked = federation.mark_graduated(id, skill)?;
+            super::storage::warn_if_waiting(&federation, output);
             return output.result(&json!({"marked": marked}), || format!("Marked {id} as graduated to {skill}."));
         }
         let done = match self.from_sweep {
             Some(report) => federation.graduate_sweep(report.as_deref(), target)?,
             None => vec![federation.graduate(&[self.ids, self.id].concat(), target)?],
         };
+        super::storage::warn_if_waiting(&federation, output);
         let line = |Graduation { skill, path, created, sources }: &Graduation| {
             format!(
                 "{} {skill} with {}, in {}.\n",

@@ -26,6 +26,7 @@ mod serve;
 mod signals;
 mod skills;
 mod squad;
+mod storage;
 mod task;
 mod upkeep;
 mod work;
@@ -151,6 +152,9 @@ pub(super) enum Command {
     /// Validate teams' deliverables and gather them in the store
     #[command(after_help = "Example:\n  metasquad aggregate --dry-run")]
     Aggregate(aggregate::Aggregate),
+    /// Look after the store, or copy it to another
+    #[command(subcommand, after_help = "Example:\n  metasquad storage migrate file://.squad sqlite://../squad.db")]
+    Storage(storage::Command),
     /// List, install and write archetypes
     #[command(subcommand, after_help = "Example:\n  metasquad archetype show coding")]
     Archetype(archetype::Archetype),
@@ -264,6 +268,7 @@ impl Command {
             Self::History(command) => command.run(output).map(done),
             Self::Conflicts => records::conflicts(output),
             Self::Aggregate(command) => command.run(output),
+            Self::Storage(command) => command.run(output),
             Self::Archetype(command) => command.run(output),
             Self::Stop(team) => upkeep::stop(team.name(), output).map(done),
             Self::Pause(team) => upkeep::pause(team.name(), output).map(done),

@@ -212,6 +212,7 @@ impl Add {
             (self.triggers, self.roles, self.supersedes, self.team);
         new.found_by = std::env::var(crate::ops::TEAM_VARIABLE).ok().filter(|team| current_run(team).is_some());
         let added = federation.add_skill(&new)?;
+        super::storage::warn_if_waiting(&federation, output);
         output.result(&added, || format!("Added {} in {}.", added.skill.id, added.path.display()))
     }
 }

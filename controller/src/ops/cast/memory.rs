@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{agent_file, members, named, read_text};
-use crate::adapters::files::MEGABYTE;
+use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Error, Result};
 use crate::formats::squad::{self, Decision};
 use crate::formats::value::{decode, shorten};
+use crate::ops::store::TEAM_DECISIONS;
 use crate::ops::{Federation, supply};
 use crate::rules::casting::Member;
 
@@ -92,16 +93,21 @@ impl Federation {
     }
 
     /// Puts a decision in the team's inbox of them, beside any of the same name, and returns its path in the workspace.
+    ///
+    /// The store gets a copy, which outlasts the workspace.
     pub fn decide(&self, team: &str, decision: &Decision) -> Result<String> {
         let (team, markdown) = (self.live_team(team)?, decision.markdown(Timestamp::now()));
         [&decision.author, &decision.summary, &markdown].into_iter().try_for_each(|text| check_entry(text))?;
         let workspace = self.verify_workspace(&team)?.files;
-        let _lock = Lock::wait(&self.layout.memory_lock(&team.name))?;
+        let lock = Lock::wait(&self.layout.memory_lock(&team.name))?;
         supply::hide_if_new(&workspace, paths::DECISIONS)?;
         let stem = format!("{}/inbox/{}", paths::DECISIONS, decision.slug());
         let mut names = [format!("{stem}.md")].into_iter().chain((2..).map(|number| format!("{stem}-{number}.md")));
         let path = names.find(|path| !workspace.has(path)).unwrap_or_default();
-        workspace.write(&path, markdown)?;
+        workspace.write(&path, &markdown)?;
+        drop(lock);
+        let key = format!("{TEAM_DECISIONS}/{}/{}-{}.md", team.name, decision.slug(), &files::digest([&markdown])[..8]);
+        self.store.send_copy(key, markdown)?;
         self.note_on_own_task(team.name.as_str(), "decision", &decision.summary).map(|()| path)
     }
 }

@@ -17,7 +17,8 @@ use crate::error::{Context, Error, Result};
 use crate::formats::skill::{self, Confidence, Skill};
 use crate::formats::squad::in_style_of;
 use crate::formats::value::{format_time, shorten, squeezed};
-use crate::ops::{Federation, store};
+use crate::ops::Federation;
+use crate::ops::store::Change;
 use crate::rules::ranking::stems;
 
 const ID_WORDS: usize = 5;
@@ -164,7 +165,7 @@ impl Federation {
     fn note_graduation(&self, sources: &[&TeamLearning], skill: &str) -> Result<()> {
         let mark = |found: &&TeamLearning| json!({"team": found.team, "id": found.learning.id, "skill": skill, "at": format_time(Timestamp::now())});
         let new = sources.iter().filter(|found| found.learning.graduated_to.as_deref() != Some(skill));
-        self.append_lines(GRADUATED, |_| new.map(|found| format!("{}\n", mark(found))).collect())
+        self.add_lines(GRADUATED, new.map(|found| format!("{}\n", mark(found))).collect())
     }
 
     /// Each skill's id and file, by its id in lower case.
@@ -219,15 +220,20 @@ impl Federation {
         let on_disk = file.is_absolute().then(|| file.canonicalize().at("find", file)).transpose()?;
         let text = match &on_disk {
             Some(path) => String::from_utf8(files::read_required(path, SMALL_FILE)?).at("read", path)?,
-            None => self.stored_text(&key)?,
+            None => self.store.read(&key)?.unwrap_or_default(),
         };
         let cited: HashSet<_> = text.lines().filter_map(|line| line.trim_end().strip_prefix("- ")).collect();
         let new: Vec<_> = sources.iter().copied().filter(|found| !cited.contains(citation(found).as_str())).collect();
         if new.is_empty() {
             return Ok(());
         }
-        let longer = text.trim_end().to_owned() + &in_style_of(&text, format!("\n\n{}", section(&new)));
-        files::within_limit(longer.len() as u64, SMALL_FILE).at("add to", file)?;
-        on_disk.map_or_else(|| store::block_on(self.storage.write(&key, &longer)), |path| files::write(&path, &longer))
+        let addition = in_style_of(&text, format!("\n\n{}", section(&new)));
+        files::within_limit((text.len() + addition.len()) as u64, SMALL_FILE).at("add to", file)?;
+        if let Some(path) = on_disk {
+            return files::write(&path, text.trim_end().to_owned() + &addition);
+        }
+        // Another machine may be adding to it too.
+        let text = addition.strip_prefix(&text[text.trim_end().len()..]).unwrap_or(&addition).to_owned();
+        self.store.send(&Change::AddText { key: key.into(), text }).map(drop)
     }
 }

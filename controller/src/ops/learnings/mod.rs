@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 pub use self::graduate::Graduation;
 pub use self::sweep::{Pattern, PatternKind, Sweep};
-use super::{Federation, store, supply};
+use super::store::Change;
+use super::{Federation, supply};
 use crate::adapters::files::MEGABYTE;
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
@@ -188,37 +189,21 @@ impl Federation {
                 workspace.append_learning(&line)?;
                 self.note_on_own_task(team.name.as_str(), "learning", summary)?;
             }
-            None => self.append_lines(ROOT_LOG, |_| line.clone())?,
+            None => self.add_lines(ROOT_LOG, line.clone())?,
         }
         Ok(TeamLearning { team: team.map(|team| team.name.to_string()), learning: Learning::parse(line.as_bytes())? })
     }
 
-    /// Adds what `lines` makes of the store's file as it is. They start on a line of their own, even after a torn one.
-    fn append_lines(&self, key: &str, lines: impl FnOnce(&str) -> String) -> Result<()> {
-        let _lock = Lock::wait(&self.layout.learnings_lock())?;
-        let earlier = self.stored_text(key)?;
-        let (gap, lines) = (if earlier.is_empty() || earlier.ends_with('\n') { "" } else { "\n" }, lines(&earlier));
-        if lines.is_empty() { Ok(()) } else { store::block_on(self.storage.append(key, &format!("{gap}{lines}"))) }
+    /// Adds to a log in the store those of `lines` that it does not have yet.
+    fn add_lines(&self, key: &str, lines: String) -> Result<()> {
+        if lines.is_empty() { Ok(()) } else { self.store.send(&Change::AddLines { key: key.into(), lines }).map(drop) }
     }
 
-    /// For a log, in which one bad byte must spoil no other line.
-    fn stored_text(&self, key: &str) -> Result<String> {
-        match self.storage.local_path(key) {
-            Some(path) => {
-                Ok(String::from_utf8_lossy(&crate::adapters::files::read(&path, LOG_LIMIT)?.unwrap_or_default()).into())
-            }
-            None => Ok(store::block_on(self.storage.read(key))?.unwrap_or_default()),
-        }
-    }
-
-    /// Copies to the store the lines of the team's log that it does not have yet.
+    /// Copies the team's log to the store.
     pub(super) fn keep_learnings(&self, team: &Team, workspace: &Workspace) -> Result<()> {
         let Some(log) = workspace.read(paths::LEARNINGS, LOG_LIMIT)? else { return Ok(()) };
-        self.append_lines(&kept_log(team), |kept| {
-            let known: HashSet<_> = learning::lines(kept.as_bytes()).map(|(_, line)| line).collect();
-            let new = learning::lines(&log.bytes).filter(|(_, line)| !known.contains(line));
-            new.map(|(_, line)| String::from_utf8_lossy(line) + "\n").collect()
-        })
+        let lines = learning::lines(&log.bytes).map(|(_, line)| String::from_utf8_lossy(line) + "\n");
+        self.add_lines(&kept_log(team), lines.collect())
     }
 
     /// The log in the team's workspace, or where that is gone, any that it has committed.
@@ -245,19 +230,21 @@ impl Federation {
         };
         let mut all =
             Learnings { problems: roster.failures().map(|failure| failure.error).collect(), ..Learnings::default() };
-        let root_log = self.stored_text(ROOT_LOG).map_err(|error| all.problems.push(error)).unwrap_or_default();
+        let root_log = self.store.read_log(ROOT_LOG).map_err(|error| all.problems.push(error)).unwrap_or_default();
         read_log(None, paths::LEARNINGS, root_log.as_bytes(), &HashSet::new(), &mut all);
         all.learnings.retain(|found| {
             query.teams.is_empty() || teams.iter().any(|team| found.team.as_deref() == Some(team.name.as_str()))
         });
         // A worktree starts with a copy of the root's log, if that is committed.
         let inherited: HashSet<_> = learning::lines(root_log.as_bytes()).map(|(_, line)| line).collect();
-        let kept_logs: HashSet<_> =
-            store::files_under(self.storage(), "learnings/teams")?.into_iter().map(|(key, _)| key).collect();
+        let kept_logs: HashSet<_> = self.store.keys_in("learnings/teams")?.into_iter().collect();
         let of_team = |team: &Team| {
             let (mut found, key) = (Learnings::default(), kept_log(team));
-            let kept =
-                if kept_logs.contains(&key) { self.stored_text(&key).map(String::into_bytes) } else { Ok(Vec::new()) };
+            let kept = if kept_logs.contains(&key) {
+                self.store.read_log(&key).map(String::into_bytes)
+            } else {
+                Ok(Vec::new())
+            };
             let [kept, own] = [kept, self.own_log(team)]
                 .map(|log| log.map_err(|error| found.problems.push(error.about(&team.name))).unwrap_or_default());
             read_log(Some(team), &key, &kept, &inherited, &mut found);
@@ -278,7 +265,7 @@ impl Federation {
 
     /// A log is never rewritten, since an agent may be adding to it. What has graduated is noted beside it.
     fn mark_graduates(&self, learnings: &mut [TeamLearning]) -> Result<()> {
-        let marks = self.stored_text(GRADUATED)?;
+        let marks = self.store.read_log(GRADUATED)?;
         let marks = marks.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let skills: HashMap<_, _> =

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Plan, Step, shown};
+use super::{Plan, Step};
 use crate::error::{Error, Result};
 use crate::formats::squad::{as_decision, in_style_of};
 use crate::formats::value::{count, decode};
@@ -50,9 +50,9 @@ impl Plan {
 
     fn read(&self, key: &str) -> Result<String> {
         let text = block_on(self.store.read(key))
-            .map_err(|error| Error::new(error.kind(), format!("{}: {error}", shown(key))))?
+            .map_err(|error| Error::new(error.kind(), format!("{}: {error}", self.shown(key))))?
             .unwrap_or_default();
-        decode(text.as_bytes()).map_err(|error| error.about(shown(key)))?;
+        decode(text.as_bytes()).map_err(|error| error.about(self.shown(key)))?;
         Ok(text)
     }
 
@@ -65,7 +65,12 @@ impl Plan {
         }
         let folded = if parted.folded > 0 { format!(", {} as near-duplicates", parted.folded) } else { String::new() };
         let kind = if parted.folded == parted.moved { "fold" } else { kind };
-        self.note(kind, [key, archive].map(shown), format!("{}{folded}", count(parted.moved, "part")), saved as i64);
+        self.note(
+            kind,
+            [key, archive].map(|key| self.shown(key)),
+            format!("{}{folded}", count(parted.moved, "part")),
+            saved as i64,
+        );
     }
 
     pub fn histories(&mut self) -> Result<()> {
@@ -117,7 +122,12 @@ impl Plan {
         for (index, (entry, key, size)) in waiting.iter().enumerate() {
             let share = if index + 1 == waiting.len() { growth } else { growth.min(entry.len() as i64 + 2) };
             (growth, self.nap.bytes_before) = (growth - share, self.nap.bytes_before + size);
-            self.note("merge", [key, DECISIONS].map(shown), "from the inbox".into(), *size as i64 - share);
+            self.note(
+                "merge",
+                [key, DECISIONS].map(|key| self.shown(key)),
+                "from the inbox".into(),
+                *size as i64 - share,
+            );
             merged.push(Step::Delete(key.clone()));
         }
         // The inbox is emptied before anything is archived, so that a kill never leaves a decision in all three places.
@@ -139,7 +149,7 @@ impl Plan {
                     let place = self.shelve(&key)?;
                     self.note(
                         "archive",
-                        [&key, &place].map(|key| shown(key)),
+                        [&key, &place].map(|key| self.shown(key)),
                         "over 7 days old".into(),
                         stat.size as i64,
                     );

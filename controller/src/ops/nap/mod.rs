@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Failure, Federation, Skills, store, supply};
+use super::{Failure, Federation, LoadedSkill, Skills, store, supply};
 use crate::adapters::lock::Lock;
 use crate::adapters::storage::{FileStorage, StorageProvider};
 use crate::adapters::workspace::{Workspace, paths};
@@ -82,9 +82,20 @@ enum Step {
     MoveOutside(PathBuf, String),
 }
 
-/// The steps of one place, whose `.squad` is `store`.
+/// Where a nap tidies.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Team(&'a Team),
+    Root,
+    /// One that is not the root's `.squad` folder.
+    Store,
+}
+
+/// The steps of one place, whose files are in `store`.
 struct Plan {
     store: Arc<dyn StorageProvider>,
+    /// Whether `store` is a checkout's `.squad` folder.
+    in_checkout: bool,
     team: Option<String>,
     deep: bool,
     /// The files that a team has as its branch got them. Tidying those is the root's business, and would fill its diff.
@@ -95,18 +106,22 @@ struct Plan {
     nap: Nap,
 }
 
-fn shown(key: &str) -> String {
+fn from_checkout(key: &str) -> String {
     format!("{}/{key}", store::FOLDER)
 }
 
 impl Plan {
+    fn shown(&self, key: &str) -> String {
+        if self.in_checkout { from_checkout(key) } else { key.to_owned() }
+    }
+
     fn note(&mut self, kind: &str, [path, to]: [String; 2], detail: String, bytes_saved: i64) {
         self.nap.actions.push(NapAction { team: self.team.clone(), kind: kind.into(), path, to, detail, bytes_saved });
     }
 
     /// Whether the file is the place's own to tidy.
     fn owns(&self, key: &str) -> bool {
-        !self.inherited.contains(Path::new(&shown(key)))
+        !self.inherited.contains(Path::new(&from_checkout(key)))
     }
 
     fn fail(&mut self, error: Error) {
@@ -131,7 +146,7 @@ impl Plan {
                     Step::Write(key, text) => self.store.write(key, text).await?,
                     Step::Delete(key) => self.store.delete(key).await?,
                     Step::Move(from, to) => self.store.rename(from, to).await?,
-                    Step::MoveOutside(from, to) => checkout.rename(from, shown(to).as_ref())?,
+                    Step::MoveOutside(from, to) => checkout.rename(from, from_checkout(to).as_ref())?,
                 }
             }
             Ok(())
@@ -143,21 +158,25 @@ impl Federation {
     /// Compresses histories, merges the decision inbox, and archives stale decisions, old logs and superseded skills.
     pub fn nap(&self, options: &NapOptions) -> Result<Nap> {
         let _lock = Lock::wait(&self.layout.knowledge_lock())?;
-        let (root_skills, (teams, failures)) = (self.root_skills()?, self.chosen_teams(&options.teams)?);
+        let (root_skills, (teams, failures)) = (self.root_skills_at_hand()?, self.chosen_teams(&options.teams)?);
         let mut total = Nap { failures, ..Nap::default() };
         // The root comes last: it holds what tells the teams that a skill is superseded.
-        let places = teams.iter().map(Some).chain(options.teams.is_empty().then_some(None));
-        for team in places {
-            match self.nap_at(team, &root_skills, options) {
+        let shared = [Place::Root].into_iter().chain((!self.store.is_default()).then_some(Place::Store));
+        for place in teams.iter().map(Place::Team).chain(shared.filter(|_| options.teams.is_empty())) {
+            let tidy = || self.nap_at(place, &root_skills, options);
+            let (name, napped) = match place {
+                Place::Team(team) => (team.name.as_str(), tidy()),
+                Place::Root => ("the root", tidy()),
+                Place::Store => ("the store", self.store.with(|_| tidy())),
+            };
+            match napped {
                 Ok(nap) => {
                     total.bytes_before += nap.bytes_before;
                     total.actions.extend(nap.actions);
                     total.skipped.extend(nap.skipped);
                     total.failures.extend(nap.failures);
                 }
-                Err(error) => {
-                    total.failures.push(Failure::new(team.map_or("the root", |team| team.name.as_str()), error))
-                }
+                Err(error) => total.failures.push(Failure::new(name, error)),
             }
         }
         total.bytes_saved = total.actions.iter().map(|action| action.bytes_saved).sum();
@@ -178,31 +197,30 @@ impl Federation {
             .collect())
     }
 
-    fn nap_at(&self, team: Option<&Team>, root_skills: &Skills, options: &NapOptions) -> Result<Nap> {
+    fn nap_at(&self, place: Place<'_>, root_skills: &Skills, options: &NapOptions) -> Result<Nap> {
+        let team = if let Place::Team(team) = place { Some(team) } else { None };
         let lock =
             |team: &Team| Ok([self.lock_team(team.name.as_str())?, Lock::wait(&self.layout.memory_lock(&team.name))?]);
         let _locks = team.map(lock).transpose()?;
-        let (base, checkout, store, skills): (_, _, Arc<dyn StorageProvider>, _) = match team {
+        let (base, checkout, skills) = match team {
             Some(team)
                 if self.live_run(team)?.is_some_and(|run| Some(run.id) != super::current_run(team.name.as_str())) =>
             {
                 return Ok(Nap { skipped: vec![team.name.to_string()], ..Nap::default() });
             }
-            Some(team) => {
-                let (checkout, store) =
-                    (self.verify_workspace(team)?.files, FileStorage::new(team.location.join(store::FOLDER)));
-                (&*team.location, checkout, Arc::new(store), &self.team_skills(team, root_skills)?)
-            }
-            None => (
-                self.root(),
-                crate::adapters::package::write_files(self.root(), &[])?,
-                Arc::clone(&self.storage),
-                root_skills,
-            ),
+            Some(team) => (&*team.location, self.verify_workspace(team)?.files, &self.team_skills(team, root_skills)?),
+            None => (self.root(), crate::adapters::package::write_files(self.root(), &[])?, root_skills),
+        };
+        let in_checkout = !matches!(place, Place::Store);
+        let (base, store): (_, Arc<dyn StorageProvider>) = if in_checkout {
+            (base.to_owned(), Arc::new(FileStorage::new(base.join(store::FOLDER))))
+        } else {
+            (self.store.local_path("").unwrap_or_default(), Arc::clone(self.store.provider()))
         };
         let name = team.map(|team| team.name.to_string());
         let mut plan = Plan {
             store,
+            in_checkout,
             team: name,
             deep: options.deep,
             inherited: team.map(|team| self.inherited_files(team)).transpose()?.unwrap_or_default(),
@@ -214,7 +232,8 @@ impl Federation {
         for part in [Plan::decisions, Plan::logs] {
             part(&mut plan).unwrap_or_else(|error| plan.fail(error));
         }
-        plan.skills(skills, base)?;
+        let is_in_checkout = |loaded: &LoadedSkill| !loaded.stored || self.store.is_default();
+        plan.skills(skills, &base, |loaded| is_in_checkout(loaded) == in_checkout)?;
         if !options.dry_run && !plan.steps.is_empty() {
             team.map(|_| hide_new_files(&checkout, &plan)).transpose()?;
             plan.carry_out(&checkout)
@@ -227,10 +246,11 @@ impl Federation {
 /// What came from files that git does not see must not turn up in the team's diff.
 fn hide_new_files(workspace: &Workspace, plan: &Plan) -> Result<()> {
     if !plan.claimed.is_empty() {
-        supply::hide_if_new(workspace, shown(ARCHIVE))?;
+        supply::hide_if_new(workspace, from_checkout(ARCHIVE))?;
     }
-    let (rules, inbox_is_hidden) = (shown(".gitignore"), workspace.has(format!("{}/.gitignore", paths::DECISIONS)));
-    if inbox_is_hidden && !workspace.has(shown(memory::DECISIONS)) && !workspace.has(&rules) {
+    let (rules, inbox_is_hidden) =
+        (from_checkout(".gitignore"), workspace.has(format!("{}/.gitignore", paths::DECISIONS)));
+    if inbox_is_hidden && !workspace.has(from_checkout(memory::DECISIONS)) && !workspace.has(&rules) {
         workspace.write(rules, format!("/.gitignore\n/{}\n/{}\n", memory::DECISIONS, memory::OLD_DECISIONS))?;
     }
     Ok(())

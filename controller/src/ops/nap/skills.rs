@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::{Plan, Step, shown};
+use super::{Plan, Step};
 use crate::adapters::workspace::paths;
 use crate::error::Result;
 use crate::ops::skills::STORED;
@@ -11,10 +11,12 @@ use crate::ops::{LoadedSkill, Skills};
 use crate::rules::similarity;
 
 impl Plan {
-    /// `base` is the checkout. In a team's, only `.squad/skills` is touched: the rest belongs to its branch.
-    pub fn skills(&mut self, skills: &Skills, base: &Path) -> Result<()> {
+    /// `base` is the checkout or the store. In a team's, only `.squad/skills` is touched: the rest belongs to its branch.
+    pub fn skills(&mut self, skills: &Skills, base: &Path, is_here: impl Fn(&LoadedSkill) -> bool) -> Result<()> {
         let is_own = |loaded: &&LoadedSkill| {
-            loaded.team == self.team && (self.team.is_none() || loaded.path.starts_with(base.join(paths::SKILLS)))
+            is_here(loaded)
+                && loaded.team == self.team
+                && (self.team.is_none() || loaded.path.starts_with(base.join(paths::SKILLS)))
         };
         let mut own: Vec<_> = skills.skills.iter().chain(&skills.shadowed).filter(is_own).collect();
         // One folder of skills may be a link to another.
@@ -64,8 +66,13 @@ impl Plan {
             let (from, (kind, why)) =
                 (loaded.folder().strip_prefix(base).unwrap_or(loaded.folder()), leaving[&loaded.path].clone());
             let place = self.shelve(&format!("{STORED}/{}", loaded.skill.id))?;
-            self.note(kind, [from.to_string_lossy().into(), shown(&place)], why, loaded.skill.content.len() as i64);
-            self.steps.push(if loaded.path.is_absolute() {
+            self.note(
+                kind,
+                [from.to_string_lossy().into(), self.shown(&place)],
+                why,
+                loaded.skill.content.len() as i64,
+            );
+            self.steps.push(if self.in_checkout {
                 Step::MoveOutside(from.into(), place)
             } else {
                 Step::Move(from.to_string_lossy().into(), place)

@@ -37,6 +37,7 @@ impl Federation {
     /// With `follow`, it goes on until the run ends.
     pub fn copy_output(&self, run: &Run, follow: bool, sink: &mut dyn Write) -> Result<()> {
         let (team, path) = (self.team(&run.team)?, self.layout.run(run.id).output());
+        self.restore_transcript(run, &path)?;
         let mut log = None;
         loop {
             // Asked first, so that the last copy comes after the last write.

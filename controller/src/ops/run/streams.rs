@@ -76,6 +76,7 @@ impl Streams {
 
     /// Adds a run, live or ended. Attaching it twice is an error.
     pub fn attach(&self, run: &Run) -> Result<()> {
+        self.federation.restore_transcript(run, &self.federation.layout.run(run.id).events())?;
         let earlier = self.attached().insert(run.id, run.clone());
         earlier.map_or(Ok(()), |_| Err(Error::refused(format!("run {} is attached already", run.id))))
     }

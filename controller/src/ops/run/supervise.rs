@@ -101,7 +101,7 @@ impl Federation {
         let mut stop = signal(SignalKind::terminate()).doing("listen for signals")?;
         let team = &order.team;
         let held = RunLock::attempt(&self.layout.run_lock(team.name.as_str()))?;
-        let _lock = held.ok_or_else(|| Error::refused(format!("team {} is already running", team.name)))?;
+        let lock = held.ok_or_else(|| Error::refused(format!("team {} is already running", team.name)))?;
         let run = self.enrol(order)?;
         let mut slot = None;
         let conducted = self.conduct(order, &run, &mut stop, &mut slot).await;
@@ -121,6 +121,8 @@ impl Federation {
             tables.record_end(team, run.id, &ended)
         })?;
         order.turn.iter().try_for_each(|_| self.watch_turn(run.id))?;
+        drop((slot, lock));
+        self.keep_transcript(team, run.id)?;
         conducted.map(drop)
     }
 

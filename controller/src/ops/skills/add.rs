@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{LoadedSkill, STORED, is_skill_file};
+use super::{LoadedSkill, STORED, Skills, is_skill_file};
 use crate::adapters::lock::Lock;
-use crate::adapters::package::{PackageFile, Source};
+use crate::adapters::package::{PackageFile, Source, write_files};
+use crate::adapters::storage::key;
 use crate::adapters::workspace::{SMALL_FILE, paths};
 use crate::error::{Context, Error, Result};
 use crate::formats::skill::{self, Confidence, Skill};
-use crate::ops::{Federation, current_run, store, supply};
+use crate::ops::store::{self, Change};
+use crate::ops::{Federation, current_run, supply};
 use crate::rules::name::check_name;
 
 /// A skill to add.
@@ -92,12 +94,26 @@ impl NewSkill {
     }
 }
 
+/// `files` end with the skill's own, which becomes `key`.
+fn as_change(key: &str, folder: &str, files: &[PackageFile]) -> Result<Change> {
+    let as_text = |file: &PackageFile| {
+        let path = key::checked(&format!("{folder}/{}", file.path.display()))?;
+        let text = key::text_of(&path, file.bytes.as_deref().unwrap_or_default().to_vec());
+        Ok((path, text.map_err(|error| error.with_hint("only a store that is a folder holds other files"))?))
+    };
+    let mut companions = files.iter().map(as_text).collect::<Result<Vec<_>>>()?;
+    let (_, text) = companions.pop().unwrap_or_default();
+    Ok(Change::Create { key: key.into(), text, companions })
+}
+
 impl Federation {
     /// Puts a new skill in the store, and returns its file. The caller holds the lock.
     pub(crate) fn store_skill(&self, id: &str, files: &[PackageFile]) -> Result<PathBuf> {
         check_name("skill", id)?;
-        let key = format!("{STORED}/{id}/{}", skill::FILE);
-        if store::block_on(self.storage.exists(&key))? {
+        let (folder, key) = (format!("{STORED}/{id}"), format!("{STORED}/{id}/{}", skill::FILE));
+        // In an outage, this is asked again when the skill is sent.
+        let exists = self.store.with(|storage| store::block_on(storage.exists(&key)));
+        if matches!(exists, Ok(true)) {
             return Err(Error::refused(format!("there is a skill {id} already, which cannot be loaded"))
                 .with_hint("`metasquad skills list` says why"));
         }
@@ -107,8 +123,16 @@ impl Federation {
         })?;
         // An archived skill may have had this id.
         self.journal.write(|tables| tables.forget_confirmations(&id.to_lowercase()))?;
-        store::put_files(self.storage(), &format!("{STORED}/{id}"), files)?;
-        Ok(self.storage.local_path(&key).unwrap_or(key.into()))
+        match self.store.local_path(&folder).filter(|_| exists.is_ok()) {
+            Some(folder) => drop(write_files(&folder, files)?),
+            None => drop(self.store.send(&as_change(&key, &folder, files)?)?),
+        }
+        Ok(self.store.local_path(&key).unwrap_or(key.into()))
+    }
+
+    fn skills_at_hand(&self, team: Option<&str>) -> Result<Skills> {
+        let root = self.root_skills_at_hand()?;
+        team.map_or(Ok(root.clone()), |name| self.team_skills(&self.live_team(name)?, &root))
     }
 
     /// Adds a skill to the store, where every team sees it, or to one team's workspace.
@@ -125,7 +149,7 @@ impl Federation {
                 .with_hint("confirm that one, or choose another id")
         };
         if self
-            .skills(team)?
+            .skills_at_hand(team)?
             .skills
             .iter()
             .any(|known| known.skill.id.eq_ignore_ascii_case(&new.id) && known.team.is_some() == team.is_some())
@@ -133,8 +157,13 @@ impl Federation {
             return Err(taken());
         }
         // The skill's own file comes last, so that a half-made one is never loaded.
-        let files: Vec<_> =
-            new.attachments.iter().cloned().chain([PackageFile::plain(skill::FILE, text.into_bytes())]).collect();
+        let files: Vec<_> = new
+            .attachments
+            .iter()
+            .cloned()
+            .chain([PackageFile::plain(skill::FILE, text.clone().into_bytes())])
+            .collect();
+        let mut stored = None;
         if let Some(name) = team {
             let (workspace, folder) =
                 (self.verify_workspace(&self.live_team(name)?)?.files, PathBuf::from(paths::SKILLS).join(&new.id));
@@ -144,9 +173,13 @@ impl Federation {
             supply::hide_if_new(&workspace, &folder)?;
             files.iter().try_for_each(|file| file.at(folder.join(&file.path)).write_in(&workspace))?;
         } else {
-            self.store_skill(&new.id, &files)?;
+            stored = Some(self.store_skill(&new.id, &files)?);
         }
-        let skills = self.skills(team)?;
+        let mut skills = self.skills_at_hand(team)?;
+        // It may be waiting for the store.
+        if let Some(path) = stored.filter(|_| skills.find(&new.id).is_err()) {
+            skills.load(STORED.as_ref(), vec![path], |_| Ok(text.clone().into_bytes()), None, true);
+        }
         let key = skills.ledger_keys()(skills.find(&new.id)?);
         self.journal.write(|tables| {
             finder.iter().try_for_each(|by| tables.confirm_skill(&key, by.name.as_str(), current_run(by.name.as_str())))

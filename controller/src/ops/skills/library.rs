@@ -47,6 +47,9 @@ pub struct Skills {
     /// Those whose id an earlier one has.
     #[serde(skip)]
     pub(crate) shadowed: Vec<LoadedSkill>,
+    /// Whether the store's are left out, because it cannot be used.
+    #[serde(skip)]
+    pub(crate) lacks_store: bool,
 }
 
 impl LoadedSkill {

@@ -17,8 +17,9 @@ pub(super) use self::library::{is_skill_file, skill_files};
 pub use self::sync::{SkillSync, SyncOptions, Synced};
 use super::run::acting_for;
 use super::{Federation, current_run, store};
-use crate::adapters::workspace::paths;
-use crate::error::{Error, Result};
+use crate::adapters::files;
+use crate::adapters::workspace::{SMALL_FILE, paths};
+use crate::error::{Context, Error, Result};
 use crate::formats::registry::Team;
 use crate::formats::skill::Confidence;
 use crate::formats::value::shorten;
@@ -68,22 +69,42 @@ impl Federation {
     }
 
     pub(super) fn root_skills(&self) -> Result<Skills> {
+        self.with_checkouts_skills(self.stored_skills()?)
+    }
+
+    /// The same, for work that can go on without the store. An outage is then one of the `problems`.
+    pub(super) fn root_skills_at_hand(&self) -> Result<Skills> {
+        self.with_checkouts_skills(match self.stored_skills() {
+            Err(error) if store::is_outage(&error) => Skills {
+                problems: vec![error.about("shared skills are left out")],
+                lacks_store: true,
+                ..Skills::default()
+            },
+            stored => stored?,
+        })
+    }
+
+    fn stored_skills(&self) -> Result<Skills> {
         let mut skills = Skills::default();
-        if let Some(folder) = self.storage.local_path(STORED) {
+        if let Some(folder) = self.store.with(|storage| Ok(storage.local_path(STORED)))? {
             skills.load_folder(&folder, None, true);
-        } else {
-            let mut found: Vec<_> = store::files_under(self.storage(), STORED)?
-                .into_iter()
-                .map(|(key, _)| PathBuf::from(key))
-                .filter(|key| is_skill_file(key))
-                .collect();
-            found.sort_by_key(|key| key.components().count());
-            let read = |key: &Path| {
-                Ok(store::block_on(self.storage.read(&key.to_string_lossy()))?.unwrap_or_default().into_bytes())
-            };
-            skills.load(STORED.as_ref(), found, read, None, true);
+            return Ok(skills);
         }
-        FOLDERS.iter().for_each(|folder| skills.load_folder(&self.root().join(folder), None, false));
+        let mut keys = self.store.keys_in(STORED)?;
+        keys.retain(|key| is_skill_file(key.as_ref()));
+        keys.sort_by_key(|key| key.matches('/').count());
+        let texts: HashMap<_, _> = keys.iter().map(Path::new).zip(self.store.read_each(&keys)?).collect();
+        let read = |key: &Path| {
+            let text = texts[key].clone()?;
+            files::within_limit(text.len() as u64, SMALL_FILE).at("read", key).map(|()| text.into_bytes())
+        };
+        skills.load(STORED.as_ref(), keys.iter().map(PathBuf::from).collect(), read, None, true);
+        Ok(skills)
+    }
+
+    fn with_checkouts_skills(&self, mut skills: Skills) -> Result<Skills> {
+        let folders = (!self.store.is_default()).then_some(paths::SKILLS).into_iter().chain(FOLDERS);
+        folders.for_each(|folder| skills.load_folder(&self.root().join(folder), None, false));
         self.with_confirmations(skills.settled())
     }
 
@@ -96,7 +117,9 @@ impl Federation {
             let is_current = originals
                 .get(&skill.id)
                 .is_some_and(|own| (&own.fields, &own.content) == (&skill.fields, &skill.content));
-            is_current || !path.strip_prefix(&team.location).is_ok_and(|path| copies.mirrors_root(&workspace, path))
+            is_current
+                || root.lacks_store
+                || !path.strip_prefix(&team.location).is_ok_and(|path| copies.mirrors_root(&workspace, path))
         });
         skills.skills.extend_from_slice(&root.skills);
         skills.problems.extend_from_slice(&root.problems);
@@ -145,7 +168,7 @@ impl Federation {
         role: Option<&str>,
         playbook: &str,
     ) -> (String, Vec<String>, Vec<String>) {
-        let skills = self.root_skills().and_then(|root| self.team_skills(team, &root));
+        let skills = self.root_skills_at_hand().and_then(|root| self.team_skills(team, &root));
         let skills = skills.unwrap_or_else(|error| Skills { problems: vec![error], ..Skills::default() });
         let (settings, mut section, mut ids) = (&self.config.skills, String::new(), Vec::new());
         let found =

@@ -12,7 +12,7 @@ use crate::adapters::package::{PackageFile, Source};
 use crate::adapters::workspace::paths;
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
-use crate::ops::{Failure, Federation, store};
+use crate::ops::{Failure, Federation};
 
 /// What to carry where.
 #[derive(Clone, Debug, Default)]
@@ -97,14 +97,13 @@ impl Federation {
         if loaded.path.is_absolute() {
             return Source::Folder(loaded.folder().to_owned()).files("");
         }
-        let read = |(key, _): (String, _)| {
-            let text = store::block_on(self.storage.read(&key))?.unwrap_or_default();
-            Ok(PackageFile::plain(
-                Path::new(&key).strip_prefix(loaded.folder()).unwrap_or(key.as_ref()),
-                text.into_bytes(),
-            ))
+        let keys = self.store.keys_in(&loaded.folder().to_string_lossy())?;
+        let file = |(key, text): (&String, Result<String>)| {
+            let (path, text) = (Path::new(key).strip_prefix(loaded.folder()).unwrap_or(key.as_ref()), text?);
+            // Such a store keeps no modes.
+            Ok(PackageFile { executable: text.starts_with("#!/"), ..PackageFile::plain(path, text.into_bytes()) })
         };
-        store::files_under(self.storage(), &loaded.folder().to_string_lossy())?.into_iter().map(read).collect()
+        keys.iter().zip(self.store.read_each(&keys)?).map(file).collect()
     }
 
     fn sync_team(&self, team: &Team, cargo: &[Cargo<'_>], root: &Skills, options: &SyncOptions) -> Result<Vec<Synced>> {

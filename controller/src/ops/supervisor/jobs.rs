@@ -41,6 +41,8 @@ pub enum Subject {
     Journal,
     Spending,
     Telemetry,
+    /// The writes that wait for the store.
+    Store,
     /// The queue of turns.
     Tasks,
     /// The notifications for one target.
@@ -108,7 +110,8 @@ impl Jobs {
         lock: Lock,
         changes: UnboundedSender<Subject>,
     ) -> Result<Self> {
-        for folder in [federation.layout.bells(), federation.layout.installed_archetypes()] {
+        for folder in [federation.layout.bells(), federation.layout.installed_archetypes(), federation.outbox_folder()]
+        {
             std::fs::create_dir_all(&folder).at("create", folder)?;
         }
         let (root, spending) = (federation.root().to_owned(), federation.layout.spending_bell());
@@ -147,6 +150,7 @@ impl Jobs {
             Subject::Journal => self.read_journal(federation),
             Subject::Spending => self.count_spending(federation),
             Subject::Tasks => self.dispatch(federation),
+            Subject::Store => federation.flush_store()?.problems.into_iter().next().map_or(Ok(Vec::new()), Err),
             Subject::Telemetry => {
                 let more = self.board.exporter().follow(federation, &self.board)?;
                 Ok(more.then(|| after(EXPORT_PACE, Subject::Telemetry)).into_iter().collect())
@@ -165,6 +169,7 @@ impl Jobs {
             .unwrap_or_else(|_| Err(Error::failed("a bug in metasquad ended a job")));
         let about = |error: &Error| match subject {
             Subject::Tend(name) => error.clone().about(name),
+            Subject::Store => error.clone().about("Writes wait"),
             _ => error.clone(),
         };
         self.board.set_problem(&format!("{subject:?}"), done.as_ref().err().map(about));
@@ -178,9 +183,10 @@ impl Jobs {
         let always = [current.root().join(".squad"), current.layout.installed_archetypes()];
         locked(&self.watches).cover(&Subject::Federation, folders.chain(always));
         locked(&self.watches).cover(&Subject::Journal, [current.layout.bells()]);
+        locked(&self.watches).cover(&Subject::Store, [current.outbox_folder()]);
 
         let stamps: Vec<_> = source_files.into_iter().map(|file| (files::stamp(&file), file)).collect();
-        let (mut federation, mut next) = (current.clone(), vec![now(Subject::Journal)]);
+        let (mut federation, mut next) = (current.clone(), vec![now(Subject::Journal), now(Subject::Store)]);
         if stamps != sources.stamps {
             let reloaded = current.reload();
             let kept =

@@ -1,0 +1,130 @@
+//! `storage`.
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::here;
+use crate::cli::Exit;
+use crate::cli::output::Output;
+use crate::cli::table::{cell, table};
+use crate::cli::text::{count, local_time};
+use crate::error::Result;
+use crate::open_storage;
+use crate::ops::{Federation, MigrateOptions, StoreStatus, migrate_storage};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Say whether the store can be reached, and which writes wait for it
+    Status,
+    /// Send the writes that wait for the store
+    Flush,
+    /// List the store's files
+    List {
+        /// Only those under this folder
+        folder: Option<String>,
+    },
+    /// Print one of the store's files
+    Show {
+        /// Its key, as `list` prints it
+        key: String,
+    },
+    /// Copy one store to another, and verify the copy; run again, it copies what is left
+    #[command(after_help = "Example:\n  metasquad storage migrate file://.squad az://CONTAINER/PREFIX")]
+    Migrate {
+        /// file://PATH, sqlite://PATH, az://CONTAINER/PREFIX or s3://BUCKET/PREFIX
+        from: String,
+        /// The same
+        to: String,
+        /// Replace the target's files that differ, and keep those in its archive/replaced
+        #[arg(long)]
+        overwrite: bool,
+    },
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<Exit> {
+        match self {
+            Self::Status => status(output),
+            Self::Flush => flush(output),
+            Self::List { folder } => list(&folder.unwrap_or_default(), output),
+            Self::Show { key } => {
+                let text = here()?.stored_text(&key)?;
+                output.result(&json!({"key": key, "content": text}), || text.clone()).map(|()| Exit::Done)
+            }
+            Self::Migrate { from, to, overwrite } => migrate(&from, &to, &MigrateOptions { overwrite }, output),
+        }
+    }
+}
+
+/// For a command that has written to the store.
+pub fn warn_if_waiting(federation: &Federation, output: &Output) {
+    federation.store_warning().iter().for_each(|warning| output.warning(warning));
+}
+
+pub fn summary(status: &StoreStatus) -> String {
+    let state = if status.problem.is_some() { "cannot be used" } else { "works" };
+    let url = status.url.as_ref().map(|url| format!(" {url}")).unwrap_or_default();
+    format!("The store{url} {state}, with {} waiting.", count(status.waiting.len(), "write"))
+}
+
+fn status(output: &Output) -> Result<Exit> {
+    let status = here()?.store_status()?;
+    output.result(&status, || {
+        let lines = status
+            .waiting
+            .iter()
+            .map(|write| format!("\n{}  {}", write.since.map(local_time).unwrap_or_default(), write.key));
+        summary(&status) + &lines.collect::<String>()
+    })?;
+    status.problem.iter().for_each(|problem| output.error(problem));
+    Ok(Exit::done_if(status.problem.is_none()))
+}
+
+fn flush(output: &Output) -> Result<Exit> {
+    let flushed = here()?
+        .flush_store()
+        .map_err(|error| error.with_hint("the writes are still kept; `metasquad storage status` lists them"))?;
+    output.result(&flushed, || format!("Sent {}; {} left.", count(flushed.sent, "write"), flushed.waiting.len()))?;
+    flushed.problems.iter().for_each(|problem| output.error(problem));
+    Ok(Exit::done_if(flushed.waiting.is_empty()))
+}
+
+fn list(folder: &str, output: &Output) -> Result<Exit> {
+    let files = here()?.stored_files(folder)?;
+    output.styled_result(&json!({"files": files}), || {
+        let mut table = table(&["KEY", "BYTES", "WRITTEN"]);
+        table.add_rows(
+            files.iter().map(|file| [file.key.as_str(), &file.size.to_string(), &local_time(file.modified)].map(cell)),
+        );
+        if files.is_empty() { "There are no files.".into() } else { table.trim_fmt() }
+    })?;
+    Ok(Exit::Done)
+}
+
+fn migrate(from: &str, to: &str, options: &MigrateOptions, output: &Output) -> Result<Exit> {
+    let open = |url, name| open_storage(url, ".").map_err(|error| error.about(name));
+    let (source, target, bar) = (open(from, "FROM")?, open(to, "TO")?, output.progress("Copying", 0));
+    let migration = migrate_storage(&*source, &*target, options, &|done, total| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    });
+    bar.finish_and_clear();
+    let migration = migration?;
+    output.result(&migration, || {
+        let replaced: String = migration.replaced.iter().map(|key| format!("Replaced {key}\n")).collect();
+        let (copied, failed) = (count(migration.copied, "file"), migration.failures.len());
+        format!(
+            "{replaced}Copied and verified {copied} ({} bytes); {} there already, {failed} not copied.",
+            migration.bytes, migration.unchanged
+        )
+    })?;
+    migration
+        .replaced_kept_in
+        .iter()
+        .for_each(|folder| output.note(&format!("the target keeps what was replaced in {folder}")));
+    if !migration.left_out.is_empty() {
+        output.note(&format!("these are not the store's, and stay: {}", migration.left_out.join(", ")));
+    }
+    output.failures(&migration.failures);
+    Ok(Exit::done_if(migration.failures.is_empty()))
+}

@@ -1,0 +1,64 @@
+//! Runs' transcripts in the store.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use crate::adapters::files::{self, MEGABYTE, if_present};
+use crate::adapters::journal::Run;
+use crate::adapters::storage::Variables;
+use crate::error::{Context, Result};
+use crate::formats::registry::Team;
+use crate::ops::Federation;
+
+pub(super) const TRANSCRIPTS: &str = "transcripts";
+/// Of a longer file the end is kept, since one request must carry it.
+const LIMIT: u64 = 16 * MEGABYTE;
+
+/// Clones that share a store each number their runs from 1, so the time is part of the key.
+fn key_of(run: &Run, file: &Path) -> String {
+    let (time, name) = (run.queued_at.strftime("%Y%m%dT%H%M%SZ"), file.file_name().unwrap_or_default());
+    format!("{TRANSCRIPTS}/{}/{time}-{}/{}", run.team, run.id, name.display())
+}
+
+fn end_of(path: &Path) -> io::Result<String> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LIMIT)))?;
+    file.take(LIMIT).read_to_end(&mut bytes)?;
+    let notice = if start > 0 { format!("[the first {start} bytes are left out]\n") } else { String::new() };
+    Ok(notice + &String::from_utf8_lossy(&bytes))
+}
+
+impl Federation {
+    /// The events come last, so a transcript that has them is whole.
+    fn transcript_files(&self, run: i64) -> [PathBuf; 4] {
+        let own = self.layout.run(run);
+        [own.prompt(), own.errors(), own.output(), own.events()]
+    }
+
+    /// Copies an ended run's files to the store. An agent may have printed the store's own credentials.
+    pub(in crate::ops) fn keep_transcript(&self, team: &Team, run: i64) -> Result<()> {
+        let (run, variables) = (self.run(team.name.as_str(), Some(run))?, Variables::of_process());
+        for file in self.transcript_files(run.id) {
+            if let Some(text) = if_present(end_of(&file)).at("read", &file)? {
+                self.store.send_copy(key_of(&run, &file), variables.redact(text))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings an ended run's files back from the store, if the `needed` one is gone.
+    pub(in crate::ops) fn restore_transcript(&self, run: &Run, needed: &Path) -> Result<()> {
+        if run.state.is_live() || run.started_at.is_none() || needed.exists() {
+            return Ok(());
+        }
+        for file in self.transcript_files(run.id).into_iter().filter(|file| !file.exists()) {
+            let Some(text) = self.store.read(&key_of(run, &file))? else { continue };
+            files::write(&file, text)?;
+            // New output would count as a sign of life.
+            let ended = files::system_time(run.ended_at.unwrap_or(run.queued_at));
+            File::open(&file).and_then(|file| file.set_modified(ended)).at("write", &file)?;
+        }
+        Ok(())
+    }
+}
