@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{FILE_LIMIT, StorageProvider, StorageStat, key};
 use crate::adapters::package::write_files;
-use crate::adapters::workspace::Workspace;
+use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Context, Result};
 
 /// Keeps each key as a file under one folder. Neither `..` nor a link leads out of it. It needs a tokio runtime.
@@ -34,9 +34,14 @@ impl FileStorage {
     }
 }
 
+/// A draft is half of a write that is under way, or was killed.
+fn names_in(folder: &Workspace, path: &Path) -> Result<Vec<String>> {
+    Ok(folder.names(path)?.into_iter().filter(|name| !name.ends_with(paths::DRAFT_SUFFIX)).collect())
+}
+
 /// `above` has the real paths of the folders that led here, so that a link to one of them is not followed.
 fn walk(folder: &Workspace, root: &Path, key: &str, above: &[PathBuf]) -> Result<Vec<(String, StorageStat)>> {
-    let (names, mut found) = (folder.names(Path::new(".").join(key))?, Vec::new());
+    let (names, mut found) = (names_in(folder, &Path::new(".").join(key))?, Vec::new());
     let Some(real) = root.join(key).canonicalize().ok().filter(|real| !above.contains(real)) else { return Ok(found) };
     let above = [above, &[real]].concat();
     for key in names.into_iter().map(|name| key::prefix(key) + &name) {
@@ -73,7 +78,7 @@ impl StorageProvider for FileStorage {
     }
 
     async fn list(&self, key: &str) -> Result<Vec<String>> {
-        self.at(key, |folder, path| folder.names(path)).await
+        self.at(key, names_in).await
     }
 
     async fn walk(&self, key: &str) -> Result<Vec<(String, StorageStat)>> {
@@ -135,5 +140,13 @@ mod tests {
         assert!(store.rename("a", "up/x").await.is_err() && store.read("up/x").await.is_err());
         assert!(!folder.path().join("x").exists());
         assert_eq!(Vec::from_iter(store.walk("").await.unwrap().into_iter().map(|(key, _)| key)), ["a", "up"]);
+    }
+
+    #[tokio::test]
+    async fn what_a_killed_write_leaves_is_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(format!(".1{}", paths::DRAFT_SUFFIX)), "half").unwrap();
+        let store = FileStorage::new(folder.path());
+        assert!(store.list("").await.unwrap().is_empty() && store.walk("").await.unwrap().is_empty());
     }
 }
