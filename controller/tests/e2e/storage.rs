@@ -18,10 +18,13 @@ use crate::support::*;
 const URL: &str = "az://shared/our/federation";
 /// Of the account `squad`, which exists only in the emulator.
 const KEY: &str = "YSBrZXkgdGhhdCBvbmx5IHRlc3RzIHVzZQ==";
-/// An account SAS, signed with that key.
-const SAS: &str =
+/// Signed with that key, as are the two below. Azurite deletes no blob for this kind, so it only makes the container.
+const ACCOUNT_SAS: &str =
     "sv=2019-12-12&ss=b&srt=sco&sp=rwdlac&se=2099-01-01&sig=JNG%2BlXWtmHmKXwsj4nYVLlinORlReGKPyYEC7xOEuCU%3D";
-const PART_OF_SIGNATURE: &str = "lXWtmHmKXwsj4nYVLlinORlReGKP";
+const SAS: &str = "sv=2019-12-12&sr=c&sp=rcwdl&se=2099-01-01&sig=CjAFvTIGOFC%2Blc6yLSpZeTkP43J%2BGtTeV2huLuAvknk%3D";
+const READ_ONLY_SAS: &str =
+    "sv=2019-12-12&sr=c&sp=rl&se=2099-01-01&sig=s6KmH6nNwr2JbH3NZBmlzJWQg4QVUKxNfxS2WvxZ%2FEs%3D";
+const PART_OF_SIGNATURE: &str = "lc6yLSpZeTkP43J";
 const WITH_KEY: (&str, &str) = ("AZURE_STORAGE_ACCOUNT_KEY", KEY);
 const WITH_SAS: (&str, &str) = ("AZURE_STORAGE_SAS_TOKEN", SAS);
 
@@ -36,7 +39,7 @@ impl Azurite {
     fn new() -> Self {
         let mut azurite = Self { home: Repo::empty(), port: free_port(), process: None };
         azurite.start();
-        let url = format!("http://127.0.0.1:{}/squad/shared?restype=container&{SAS}", azurite.port);
+        let url = format!("http://127.0.0.1:{}/squad/shared?restype=container&{ACCOUNT_SAS}", azurite.port);
         let create = move || reqwest::blocking::Client::builder().no_proxy().build()?.put(url).body("").send();
         // The blocking client may not run inside a runtime.
         assert_eq!(std::thread::spawn(create).join().unwrap().unwrap().status(), 201);
@@ -138,13 +141,25 @@ fn work_waits_while_azure_is_away() {
 }
 
 #[test]
+fn a_token_that_may_only_read_goes_on_reading() {
+    let azurite = Azurite::new();
+    let mut operator = Operator::new(URL, azurite.variables(WITH_SAS));
+    operator.cli("skills add retries --content 'Back off.'").ok();
+    operator.variables = azurite.variables((WITH_SAS.0, READ_ONLY_SAS));
+    operator.cli("learn 'The gateway is slow'").warns(&["403", "Kept on this machine"]);
+    assert_has(operator.cli("skills show retries").ok(), &["Back off."]);
+    operator.variables = azurite.variables(WITH_SAS);
+    assert_eq!(operator.json("storage flush")["sent"], 1);
+}
+
+#[test]
 fn a_wrong_credential_or_container_is_named_and_no_secret_is() {
     let (azurite, expired) = (Azurite::new(), SAS.replace("2099", "2001"));
     for (url, credential, reason) in [
         (URL, (WITH_KEY.0, "YW5vdGhlciBrZXk="), "403"),
         (URL, (WITH_KEY.0, "YW5vdGhlciBrZXk, mistyped"), "cannot use the store"),
         (URL, (WITH_SAS.0, &expired), "403"),
-        ("az://missing", WITH_SAS, "ContainerNotFound"),
+        ("az://missing", WITH_KEY, "ContainerNotFound"),
     ] {
         let operator = Operator::new(url, azurite.variables(credential));
         for line in ["--json storage status", "storage show learnings/log.jsonl"] {

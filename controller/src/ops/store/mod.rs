@@ -2,6 +2,7 @@
 
 mod change;
 mod migrate;
+mod outage;
 mod outbox;
 mod status;
 mod transcripts;
@@ -13,24 +14,23 @@ pub(super) mod api {
 }
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, stream};
 
 pub(super) use self::change::{Change, TEAM_DECISIONS};
+use self::outage::LastOutage;
+pub(super) use self::outage::is_outage;
 use self::outbox::{Flushed, Outbox};
 use super::Federation;
 use super::layout::Layout;
 use crate::adapters::files;
 pub(super) use crate::adapters::storage::block_on;
 use crate::adapters::storage::{self, FileStorage, StorageProvider, StorageStat, Unusable, open_storage};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// The default store, from the federation's root.
 pub(super) const FOLDER: &str = ".squad";
-/// For so long after a failure the store is not tried again, so that a command on many teams waits only once.
-const RESPITE: Duration = Duration::from_secs(10);
 const REQUESTS_AT_ONCE: usize = 16;
 
 pub(super) struct Store {
@@ -41,7 +41,7 @@ pub(super) struct Store {
     provider: OnceLock<Arc<dyn StorageProvider>>,
     /// None for a library user's provider, since another process would send its writes to the configured one.
     outbox: Option<Outbox>,
-    outage: Mutex<Option<(Instant, Error)>>,
+    outage: LastOutage,
 }
 
 impl Federation {
@@ -64,7 +64,7 @@ impl Federation {
 impl Store {
     pub fn new(url: Option<String>, root: &Path, layout: &Arc<Layout>) -> Self {
         let (outbox, layout) = (Some(Outbox::in_folder(layout.folder())), Arc::clone(layout));
-        Self { url, root: root.to_owned(), layout, provider: OnceLock::new(), outbox, outage: Mutex::default() }
+        Self { url, root: root.to_owned(), layout, provider: OnceLock::new(), outbox, outage: LastOutage::default() }
     }
 
     /// Whether it still serves, with its connections, once the setting is `url`.
@@ -94,41 +94,40 @@ impl Store {
         self.local_path("") == Some(self.root.join(FOLDER))
     }
 
-    fn outage(&self) -> MutexGuard<'_, Option<(Instant, Error)>> {
-        self.outage.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A folder that is read by its path would seem empty while its disk is away.
     fn check_folder(&self) -> Result<()> {
         let Some(folder) = self.local_path("") else { return Ok(()) };
         std::fs::create_dir_all(&folder).map_err(|cause| storage::unavailable(folder.display(), cause))
     }
 
+    fn check(&self) -> Result<()> {
+        self.check_folder().and_then(|()| block_on(self.provider().list(""))).map(drop)
+    }
+
     fn flush(&self) -> Result<Flushed> {
-        self.check_folder()?;
-        self.outbox.as_ref().map_or_else(|| Ok(Flushed::default()), |outbox| outbox.send(|change| self.apply(change)))
+        self.outage.forget();
+        self.outage.note(self.check_folder())?;
+        let Some(outbox) = &self.outbox else { return Ok(Flushed::default()) };
+        let flushed = self.outage.note(outbox.send(|| self.check(), |change| self.apply(change)))?;
+        flushed.outage().into_iter().for_each(|error| self.outage.note_of_writes(error));
+        Ok(flushed)
     }
 
-    /// What waits is sent first, so that writes keep their order and `work` sees them.
-    fn after_flush<T>(&self, work: impl FnOnce(Flushed) -> Result<T>) -> Result<T> {
-        if let Some((_, error)) = self.outage().as_ref().filter(|(since, _)| since.elapsed() < RESPITE) {
-            return Err(error.clone());
-        }
-        let result = self.flush().and_then(work);
-        *self.outage() =
-            result.as_ref().err().filter(|error| is_outage(error)).map(|error| (Instant::now(), error.clone()));
-        result
-    }
-
+    /// What waits is sent first, so that `work` sees it.
     pub fn with<T>(&self, work: impl FnOnce(&dyn StorageProvider) -> Result<T>) -> Result<T> {
-        self.after_flush(|_| work(&**self.provider()))
+        match self.outage.recent() {
+            Some(outage) if !outage.only_writes => return Err(outage.error),
+            Some(_) => {}
+            None => drop(self.flush()?),
+        }
+        self.outage.note(work(&**self.provider()))
     }
 
     /// Makes the change, or else keeps it for later. Returns whether it is made.
     pub fn send(&self, change: &Change) -> Result<bool> {
-        let made = self.after_flush(|flushed| {
-            let is_behind_another = flushed.waiting.iter().any(|write| write.key == change.key());
-            if is_behind_another { Ok(false) } else { self.apply(change).map(|()| true) }
+        let flushed = self.outage.recent().map_or_else(|| self.flush(), |outage| Err(outage.error));
+        let made = flushed.and_then(|flushed| {
+            if flushed.holds_up(change.key()) { Ok(false) } else { self.outage.note(self.apply(change)).map(|()| true) }
         });
         match (made, &self.outbox) {
             (Ok(false), Some(outbox)) => outbox.keep(change).map(|()| false),
@@ -166,10 +165,6 @@ impl Store {
             side_by_side(reads.collect())
         })
     }
-}
-
-pub(super) fn is_outage(error: &Error) -> bool {
-    error.kind() == ErrorKind::Unavailable
 }
 
 /// Where the store is a folder, one bad byte spoils no other line.

@@ -28,9 +28,9 @@ pub struct WaitingWrite {
 pub struct Flushed {
     /// How many the store has now.
     pub sent: usize,
-    /// Those that it refuses, and the later ones to the same keys.
+    /// Those that it does not take, and those that they hold up.
     pub waiting: Vec<WaitingWrite>,
-    /// Why it refuses them.
+    /// Why it does not take them.
     pub problems: Vec<Error>,
 }
 
@@ -49,6 +49,16 @@ fn read(file: &Path) -> Result<Change> {
 impl WaitingWrite {
     fn new(file: PathBuf, change: &Result<Change>) -> Self {
         Self { key: change.as_ref().map_or("", Change::key).into(), since: files::modified(&file), file }
+    }
+}
+
+impl Flushed {
+    pub(super) fn outage(&self) -> Option<&Error> {
+        self.problems.last().filter(|error| is_outage(error))
+    }
+
+    pub(super) fn holds_up(&self, key: &str) -> bool {
+        self.waiting.iter().any(|write| write.key == key)
     }
 }
 
@@ -79,8 +89,10 @@ impl Outbox {
         files::write(&file, serde_json::to_vec(change).at("write", &file)?)
     }
 
-    /// Applies each in turn. An outage ends that; a refusal holds up only its own key.
-    pub fn send(&self, apply: impl Fn(&Change) -> Result<()>) -> Result<Flushed> {
+    /// Applies each in turn. A refusal holds up only its own key, and an outage all that follow.
+    ///
+    /// It fails only if `check` does, since a store that takes no write may still be read.
+    pub fn send(&self, check: impl FnOnce() -> Result<()>, apply: impl Fn(&Change) -> Result<()>) -> Result<Flushed> {
         let mut flushed = Flushed::default();
         if self.files()?.is_empty() {
             return Ok(flushed);
@@ -91,10 +103,11 @@ impl Outbox {
             let reason = files::read(&self.outage, MEGABYTE)?.unwrap_or_default();
             return Err(Error::new(ErrorKind::Unavailable, String::from_utf8_lossy(&reason)));
         }
+        check().or_else(|error| files::write(&self.outage, error.to_string()).and(Err(error)))?;
         for file in self.files()? {
             let change = read(&file);
             let write = WaitingWrite::new(file, &change);
-            if change.is_ok() && flushed.waiting.iter().any(|earlier| earlier.key == write.key) {
+            if flushed.outage().is_some() || (change.is_ok() && flushed.holds_up(&write.key)) {
                 flushed.waiting.push(write);
                 continue;
             }
@@ -103,16 +116,9 @@ impl Outbox {
                     std::fs::remove_file(&write.file).at("remove", &write.file)?;
                     flushed.sent += 1;
                 }
-                Err(error) if is_outage(&error) => {
-                    return files::write(&self.outage, error.to_string()).and(Err(error));
-                }
                 Err(error) => {
-                    flushed.problems.push(
-                        error.with_hint(format!(
-                            "correct that, or delete {} to give the write up",
-                            write.file.display()
-                        )),
-                    );
+                    let hint = format!("correct that, or delete {} to give the write up", write.file.display());
+                    flushed.problems.push(error.with_hint(hint));
                     flushed.waiting.push(write);
                 }
             }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::outbox::{Flushed, Outbox, WaitingWrite};
-use super::{FOLDER, block_on, files_under};
+use super::{FOLDER, files_under};
 use crate::adapters::storage::key;
 use crate::error::{Error, Result};
 use crate::formats::value::count;
@@ -43,7 +43,7 @@ impl Federation {
         let url = store.url.clone().unwrap_or_else(|| format!("file://{FOLDER}"));
         Ok(StoreStatus {
             url: (store.outbox.is_some() && store.open().is_ok()).then_some(url),
-            problem: store.check_folder().and_then(|()| block_on(self.storage().list(""))).err(),
+            problem: store.check().err(),
             waiting: store.outbox.as_ref().map(Outbox::waiting).transpose()?.unwrap_or_default(),
         })
     }
@@ -53,8 +53,7 @@ impl Federation {
         if self.waiting_writes() == 0 {
             return Ok(Flushed::default());
         }
-        self.store.outage().take();
-        self.store.after_flush(Ok)
+        self.store.flush()
     }
 
     fn waiting_writes(&self) -> usize {
@@ -64,7 +63,7 @@ impl Federation {
     /// What to tell the operator if any writes wait for the store.
     pub fn store_warning(&self) -> Option<String> {
         let waiting = Some(self.waiting_writes()).filter(|waiting| *waiting > 0)?;
-        let reason = self.store.outage().as_ref().map(|(_, error)| format!("{error}. ")).unwrap_or_default();
+        let reason = self.store.outage.reason().map(|error| format!("{error}. ")).unwrap_or_default();
         Some(format!(
             "{reason}Kept on this machine: {}, for the store's next use or `metasquad storage flush`",
             count(waiting, "write")

@@ -46,6 +46,24 @@ fn a_write_that_is_sent_twice_is_made_once() {
 }
 
 #[test]
+fn a_store_that_takes_no_write_is_still_read() {
+    let operator = operator("sqlite://../store.db");
+    operator.cli("skills add retries --content 'Back off.'").ok();
+    let change = |sql| rusqlite::Connection::open(operator.repo.outside("store.db")).unwrap().execute_batch(sql);
+    change("CREATE TRIGGER full BEFORE INSERT ON files BEGIN SELECT raise(ABORT, 'no room'); END").unwrap();
+    for line in ["learn First", "skills add patience --content Wait.", "learn Second"] {
+        operator.cli(line).warns(&["no room", "Kept on this machine"]);
+    }
+    assert_has(operator.cli("skills show retries").ok(), &["Back off."]);
+    let flushed = operator.cli("--json storage flush").fails(&["no room"]).json();
+    assert_eq!(["waiting", "problems"].map(|list| flushed[list].as_array().unwrap().len()), [3, 1]);
+
+    change("DROP TRIGGER full").unwrap();
+    assert_eq!(operator.json("storage flush")["sent"], 3);
+    assert!(operator.stored("learnings", "log.jsonl").lines().next().unwrap().contains("First"));
+}
+
+#[test]
 fn a_waiting_skill_replaces_no_other_and_holds_up_nothing_else() {
     let operator = with_store_away("file");
     operator.repo.sh("metasquad skills add retries --content Ours; metasquad learn Later");
