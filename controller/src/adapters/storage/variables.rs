@@ -29,6 +29,27 @@ impl Variables {
         let is_secret = |name: &str| ["KEY", "SECRET", "TOKEN"].iter().any(|word| name.contains(word));
         // A SAS token is a query, whose parts may come back in another order.
         let secrets = self.iter().filter(|(name, _)| is_secret(name)).flat_map(|(_, value)| value.split('&'));
-        secrets.filter(|part| part.len() >= SHORTEST_SECRET).fold(text, |text, part| text.replace(part, "[REDACTED]"))
+        let mut secrets: Vec<_> = secrets.filter(|part| part.len() >= SHORTEST_SECRET).collect();
+        // One may hold another, whose removal would leave the rest of it.
+        secrets.sort_by_key(|part| std::cmp::Reverse(part.len()));
+        secrets.into_iter().fold(text, |text, part| text.replace(part, "[REDACTED]"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_part_of_a_secret_is_left() {
+        let all = [
+            ("AWS_ACCESS_KEY_ID", "the-squads-user"),
+            ("AWS_SECRET_ACCESS_KEY", "the-squads-user-hush"),
+            ("AWS_REGION", "ap-southeast-1"),
+            ("AZURE_STORAGE_SAS_TOKEN", "sp=r&sig=hush-hush-hush"),
+        ];
+        let variables = Variables::new(all.map(|(name, value)| (name.into(), value.into())));
+        let said = variables.redact("the-squads-user-hush ap-southeast-1 ?sig=hush-hush-hush&sp=r".into());
+        assert_eq!(said, "[REDACTED] ap-southeast-1 ?[REDACTED]&sp=r");
     }
 }
