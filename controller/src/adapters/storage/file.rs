@@ -29,7 +29,10 @@ impl FileStorage {
         work: impl FnOnce(&Workspace, &Path) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (root, path) = (self.root.clone(), Path::new(".").join(key::checked(key)?));
-        let done = tokio::task::spawn_blocking(move || work(&write_files(&root, &[])?, path.components().as_path()));
+        let done = tokio::task::spawn_blocking(move || {
+            let folder = write_files(&root, &[]).map_err(|cause| super::unavailable(root.display(), cause))?;
+            work(&folder, path.components().as_path())
+        });
         done.await.doing("use the store")?
     }
 }

@@ -52,6 +52,16 @@ fn a_file_that_differs_is_replaced_only_on_request_and_is_kept() {
 }
 
 #[test]
+fn a_target_that_is_away_is_named_once() {
+    let repo = Repo::empty();
+    repo.sh("mkdir from; touch from/a from/b disk");
+    for target in ["file://disk/store", "sqlite://disk/store"] {
+        let said = repo.cli(&format!("storage migrate file://from {target}")).fails(&["cannot use the store"]).stderr;
+        assert_eq!(said.matches("error:").count(), 1, "{said}");
+    }
+}
+
+#[test]
 fn a_copy_that_reads_back_wrong_is_reported() {
     let repo = Repo::empty();
     write(repo.root.join("from/a"), "whole");
