@@ -5,8 +5,11 @@ mod conformance;
 #[path = "../cli/storage/scenarios.rs"]
 mod scenarios;
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use metasquad::{BlobStorage, Result, StorageProvider};
@@ -27,6 +30,13 @@ const READ_ONLY_SAS: &str =
 const PART_OF_SIGNATURE: &str = "lc6yLSpZeTkP43J";
 const WITH_KEY: (&str, &str) = ("AZURE_STORAGE_ACCOUNT_KEY", KEY);
 const WITH_SAS: (&str, &str) = ("AZURE_STORAGE_SAS_TOKEN", SAS);
+
+fn variables(port: u16, credential: (&str, &str)) -> Vec<(String, String)> {
+    let endpoint = format!("http://127.0.0.1:{port}/squad");
+    let place = [("AZURE_STORAGE_ACCOUNT_NAME", "squad"), ("AZURE_STORAGE_ENDPOINT", &endpoint)];
+    let all = place.into_iter().chain([("AZURE_ALLOW_HTTP", "true"), credential]);
+    all.map(|(name, value)| (name.into(), value.into())).collect()
+}
 
 /// It has the container `shared`, and keeps its port and its blobs over a restart.
 struct Azurite {
@@ -52,7 +62,7 @@ impl Azurite {
         command.args(["--disableTelemetry", "--silent", "--skipApiVersionCheck"]);
         command.env("AZURITE_ACCOUNTS", format!("squad:{KEY}")).stdout(Stdio::null());
         self.process = Some(command.spawn().expect("azurite-blob is on the PATH"));
-        eventually(|| std::net::TcpStream::connect(("127.0.0.1", self.port)).is_ok());
+        eventually(|| TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 
     fn signal(&self, signal: Signal) {
@@ -65,10 +75,7 @@ impl Azurite {
     }
 
     fn variables(&self, credential: (&str, &str)) -> Vec<(String, String)> {
-        let endpoint = format!("http://127.0.0.1:{}/squad", self.port);
-        let place = [("AZURE_STORAGE_ACCOUNT_NAME", "squad"), ("AZURE_STORAGE_ENDPOINT", &endpoint)];
-        let all = place.into_iter().chain([("AZURE_ALLOW_HTTP", "true"), credential]);
-        all.map(|(name, value)| (name.into(), value.into())).collect()
+        variables(self.port, credential)
     }
 
     fn open(&self, url: &str) -> Arc<dyn StorageProvider> {
@@ -94,6 +101,40 @@ async fn azure_conforms() -> Result<()> {
         conformance::keys(&*neighbour, "").await?,
         ["federation-2/file", "federation/kept", "federation/logs/shared"]
     );
+    Ok(())
+}
+
+/// The port of a gateway that passes on every request, and says of each write that works that it has failed.
+fn gateway_that_loses_answers(port: u16, lost: &'static AtomicUsize) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let own = listener.local_addr().unwrap().port();
+    let relay = move |mut client: TcpStream| -> std::io::Result<()> {
+        let (mut server, mut buffer) = (TcpStream::connect(("127.0.0.1", port))?, [0; 4096]);
+        let (mut requests, mut onward) = (client.try_clone()?, server.try_clone()?);
+        std::thread::spawn(move || std::io::copy(&mut requests, &mut onward));
+        while let length @ 1.. = server.read(&mut buffer)? {
+            if buffer.starts_with(b"HTTP/1.1 201") {
+                lost.fetch_add(1, Ordering::SeqCst);
+                buffer[..12].copy_from_slice(b"HTTP/1.1 502");
+            }
+            client.write_all(&buffer[..length])?;
+        }
+        Ok(())
+    };
+    std::thread::spawn(move || {
+        listener.incoming().flatten().for_each(|client| drop(std::thread::spawn(move || relay(client))))
+    });
+    own
+}
+
+#[tokio::test]
+async fn an_append_whose_answer_is_lost_is_made_once() -> Result<()> {
+    static LOST: AtomicUsize = AtomicUsize::new(0);
+    let azurite = Azurite::new();
+    let store = BlobStorage::open(URL, variables(gateway_that_loses_answers(azurite.port, &LOST), WITH_KEY))?;
+    store.append("log", "one").await?;
+    store.append("log", ", two").await?;
+    assert_eq!((store.read("log").await?.unwrap(), LOST.load(Ordering::SeqCst)), ("one, two".into(), 2));
     Ok(())
 }
 
