@@ -27,7 +27,8 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
 
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let modules = install_node_packages(repository)?;
-    let fetched = [modules.join(".bin"), install_collector(repository)?, debian];
+    let collector = toolchain::conda_package(repository, "collector", COLLECTOR)?;
+    let fetched = [modules.join(".bin"), collector, toolchain::temporal(repository)?, debian];
     let path = std::env::join_paths(fetched.into_iter().chain(std::env::split_paths(&inherited)))?;
 
     let mut tests = cargo();
@@ -57,15 +58,6 @@ fn install_debian_programs(repository: &Path) -> Result<PathBuf> {
     Ok(prefix.join("usr/bin"))
 }
 
-/// Returns the folder of its program.
-fn install_collector(repository: &Path) -> Result<PathBuf> {
-    let prefix = repository.join("target/collector");
-    if !prefix.join("bin/otel-tui").exists() {
-        shell::run(toolchain::micromamba_create(&prefix).arg(COLLECTOR))?;
-    }
-    Ok(prefix.join("bin"))
-}
-
 /// Returns their `node_modules`.
 fn install_node_packages(repository: &Path) -> Result<PathBuf> {
     let prefix = repository.join("target/agents");
@@ -82,7 +74,7 @@ fn lint_guest_code(repository: &Path, rustc: &Path) -> Result<()> {
     shell::run(clippy.current_dir(repository).env("RUSTC", rustc))
 }
 
-/// Installs from the packaged crate, which proves that it holds all that it needs.
+/// Installs from the packaged crate, which proves that it holds all that it needs. Optimising would prove no more.
 fn install(repository: &Path, prefix: &Path) -> Result<PathBuf> {
     let target = repository.join("target");
     shell::run(
@@ -96,7 +88,7 @@ fn install(repository: &Path, prefix: &Path) -> Result<PathBuf> {
     let mut install = cargo();
     shell::run(
         install
-            .args(["install", "--locked", "--path"])
+            .args(["install", "--locked", "--debug", "--features", "temporal", "--path"])
             .arg(source)
             .arg("--root")
             .arg(prefix)

@@ -23,7 +23,7 @@ enum Task {
     /// Time the release build against floors, and print a table
     Bench {
         /// The benchmarks to run
-        #[arg(default_values = ["monitor", "hook", "serve", "soak", "knowledge", "tasks"])]
+        #[arg(default_values = ["monitor", "hook", "serve", "soak", "knowledge", "tasks", "workers"])]
         parts: Vec<bench::Part>,
         /// The sizes of federation to time
         #[arg(long, value_delimiter = ',', default_value = "100,1000")]

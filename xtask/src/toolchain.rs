@@ -46,7 +46,20 @@ fn has_target(rustc: &Path) -> bool {
     print(rustc, "target-libdir").is_some_and(|folder| folder.is_dir())
 }
 
-pub fn micromamba_create(prefix: &Path) -> Command {
+/// Installs a conda-forge `package` in `target/FOLDER`, and returns the folder of its programs.
+pub fn conda_package(repository: &Path, folder: &str, package: &str) -> Result<PathBuf> {
+    let prefix = repository.join("target").join(folder);
+    if !prefix.join("bin").exists() {
+        crate::shell::run(micromamba_create(&prefix).arg(package))?;
+    }
+    Ok(prefix.join("bin"))
+}
+
+pub fn temporal(repository: &Path) -> Result<PathBuf> {
+    conda_package(repository, "temporal", "temporalio-cli")
+}
+
+fn micromamba_create(prefix: &Path) -> Command {
     let mut command = Command::new("micromamba");
     command.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
     command.arg(prefix);

@@ -26,6 +26,7 @@ mod plugins;
 mod policy;
 mod processes;
 mod recovery;
+mod remote;
 mod routing;
 mod runners;
 mod serving;

@@ -6,6 +6,7 @@ mod measure;
 mod serve;
 mod soak;
 mod tasks;
+mod workers;
 
 use std::path::Path;
 use std::process::Command;
@@ -28,17 +29,20 @@ pub enum Part {
     Soak,
     Knowledge,
     Tasks,
+    Workers,
 }
 
 pub fn run(parts: &[Part], sizes: &[usize]) -> Result<()> {
-    let controller = shell::build_controller(&["build", "--release"])?;
+    // The workers' part replaces the program with one that has their feature, so each part asks for its own.
+    let controller = || shell::build_controller(&["build", "--release"]);
     parts.iter().try_for_each(|part| match part {
-        Part::Monitor => monitors(&controller, sizes),
-        Part::Hook => hook(&controller),
-        Part::Serve => serve::run(&controller, sizes),
-        Part::Soak => soak::run(&controller),
-        Part::Knowledge => knowledge::run(&controller),
-        Part::Tasks => tasks::run(&controller),
+        Part::Workers => workers::run(),
+        Part::Monitor => monitors(&controller()?, sizes),
+        Part::Hook => hook(&controller()?),
+        Part::Serve => serve::run(&controller()?, sizes),
+        Part::Soak => soak::run(&controller()?),
+        Part::Knowledge => knowledge::run(&controller()?),
+        Part::Tasks => tasks::run(&controller()?),
     })
 }
 
