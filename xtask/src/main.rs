@@ -23,11 +23,17 @@ enum Task {
     /// Time the release build against floors, and print a table
     Bench {
         /// The benchmarks to run
-        #[arg(default_values = ["monitor", "hook", "serve", "soak", "knowledge", "tasks", "workers"])]
+        #[arg(default_values = ["monitor", "onboard", "hook", "serve", "soak", "knowledge", "tasks", "workers"])]
         parts: Vec<bench::Part>,
-        /// The sizes of federation to time
+        /// The sizes of federation for `serve`
         #[arg(long, value_delimiter = ',', default_value = "100,1000")]
         teams: Vec<usize>,
+        /// A shell command, such as another monitor, to time beside `monitor` in the same federation
+        #[arg(long, value_name = "COMMAND")]
+        peer: Option<String>,
+        /// Time this program, and build none
+        #[arg(long, value_name = "PATH")]
+        program: Option<std::path::PathBuf>,
     },
 }
 
@@ -35,7 +41,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Components => components::build_all(repository(), &toolchain::wasm_rustc(repository())?),
         Task::E2e { filters } => e2e::run(repository(), &filters),
-        Task::Bench { parts, teams } => bench::run(&parts, &teams),
+        Task::Bench { parts, teams, peer, program } => bench::run(&parts, &teams, peer.as_deref(), program.as_deref()),
     }
 }
 

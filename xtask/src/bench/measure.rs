@@ -26,8 +26,13 @@ pub fn compare<const N: usize>(mut commands: [&mut Command; N], input: &Path, ro
             samples.push(milliseconds(command, input)?);
         }
     }
-    samples.iter_mut().for_each(|samples| samples.sort_by(f64::total_cmp));
-    Ok(std::array::from_fn(|index| Cost { milliseconds: samples[index][rounds / 2], megabytes: peaks[index] }))
+    let medians = samples.map(median);
+    Ok(std::array::from_fn(|index| Cost { milliseconds: medians[index], megabytes: peaks[index] }))
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
 }
 
 fn milliseconds(command: &mut Command, input: &Path) -> Result<f64> {

@@ -93,15 +93,14 @@ fn seconds_with(workers: usize, controller: &Path, temporal: &Path) -> Result<f6
     Ok(seconds)
 }
 
-pub fn run() -> Result<()> {
-    let controller = shell::build_controller(&["build", "--release", "--features", "metasquad/temporal"])?;
+pub fn run(controller: &Path) -> Result<()> {
     let temporal = toolchain::temporal(crate::repository())?.join("temporal");
     println!(
         "\n| Workers | Time | Runs a minute | Against 1 worker | Against the waiting alone |\n|---|---|---|---|---|"
     );
     let mut first = None;
     for workers in WORKERS {
-        let seconds = seconds_with(workers, &controller, &temporal)?;
+        let seconds = seconds_with(workers, controller, &temporal)?;
         let floor = (TEAMS.div_ceil(workers * CAPACITY) * WAIT_SECONDS) as f64;
         let (pace, gain) = (TEAMS as f64 * 60.0 / seconds, *first.get_or_insert(seconds) / seconds);
         println!("| {workers} | {seconds:.0} s | {pace:.1} | {gain:.2}x | {:.2}x |", seconds / floor);
