@@ -133,6 +133,11 @@ impl Layout {
         self.0.join(format!("snapshots/{team}/{id}.modules"))
     }
 
+    /// Remembered answers from a large registry. It may be deleted at any time.
+    pub fn lookup(&self, key: &str) -> PathBuf {
+        self.0.join("cache/lookups").join(key)
+    }
+
     pub fn installed_archetypes(&self) -> PathBuf {
         self.0.join("archetypes")
     }

@@ -13,6 +13,9 @@ use crate::error::{Context, Error, Result};
 use crate::formats::registry::{self, BrokenEntry, Registry, Team, TeamStatus};
 
 const REGISTRY_LIMIT: u64 = 256 * MEGABYTE;
+/// About a hundred teams.
+const LARGE_REGISTRY: u64 = 32 << 10;
+const CLOCK_TICK: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// The registry at one moment.
 pub(crate) struct Roster {
@@ -31,6 +34,27 @@ impl Roster {
         let team = &self.teams[*self.by_folded_name.get(&name.to_lowercase())?];
         let exact = || self.teams.iter().find(|other| other.name.as_str() == name);
         if team.name.as_str() == name { Some(team) } else { exact().or(Some(team)) }
+    }
+
+    fn named(&self, name: &str) -> Result<Team> {
+        self.find(name).cloned().ok_or_else(|| match self.broken_entry(name) {
+            Some(entry) => entry.error.clone(),
+            None => {
+                Error::not_found(format!("there is no team {name:?}")).with_hint("`metasquad monitor` lists the teams")
+            }
+        })
+    }
+
+    /// `folder` has no links in it.
+    fn around(&self, folder: &Path) -> Result<Team> {
+        let deepest = |holds: &dyn Fn(&Team) -> bool| {
+            self.live().filter(|team| holds(team)).max_by_key(|team| team.location.as_os_str().len()).cloned()
+        };
+        let through_links = || deepest(&|team| team.location.canonicalize().is_ok_and(|real| folder.starts_with(real)));
+        deepest(&|team| folder.starts_with(&team.location)).or_else(through_links).ok_or_else(|| {
+            let outside = Error::not_found(format!("{} is not in a team's workspace", folder.display()));
+            outside.with_hint("run this inside the workspace, or name the team")
+        })
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Team> {
@@ -63,6 +87,35 @@ impl Federation {
         Ok(roster)
     }
 
+    /// Finds one team. Each `report` is a new process, so with a large registry the answer to a `question` is kept
+    /// on disk until the registry changes.
+    fn look_up(&self, question: [&[u8]; 2], find: impl FnOnce(&Roster) -> Result<Team>) -> Result<Team> {
+        let registry = self.root().join(registry::FILE);
+        let stamp = files::stamp(&registry);
+        let is_parsed = self.roster.0.lock().unwrap_or_else(PoisonError::into_inner).is_some();
+        let is_large = stamp.is_some_and(|(_, size, ..)| size > LARGE_REGISTRY);
+        if !is_large {
+            return find(&*self.roster()?);
+        }
+        let path = |[kind, key]: [&[u8]; 2]| {
+            self.layout.lookup(&files::digest([self.root().as_os_str().as_encoded_bytes(), kind, key]))
+        };
+        let read = || serde_json::from_slice::<(Stamp, Team)>(&files::read(&path(question), MEGABYTE).ok()??).ok();
+        if let Some((_, team)) = (!is_parsed).then(read).flatten().filter(|(known, _)| *known == stamp) {
+            return Ok(team);
+        }
+        let team = find(&*self.roster()?)?;
+        // A second change within one tick of the file system's clock could leave the stamp as it is.
+        let has_settled = files::modified(&registry).is_some_and(|time| time + CLOCK_TICK < Timestamp::now());
+        if has_settled && !is_parsed {
+            for question in [question, [b"name", team.name.as_str().as_bytes()]] {
+                // Without it the next look is only slower.
+                let _ = files::write(&path(question), serde_json::json!((stamp, &team)).to_string());
+            }
+        }
+        Ok(team)
+    }
+
     fn read_registry(&self) -> Result<Registry> {
         let bytes = files::read(&self.root().join(registry::FILE), REGISTRY_LIMIT)?;
         bytes.map_or_else(
@@ -90,13 +143,7 @@ impl Federation {
 
     /// The team of this name, even if it is retired.
     pub fn team(&self, name: &str) -> Result<Team> {
-        let roster = self.roster()?;
-        roster.find(name).cloned().ok_or_else(|| match roster.broken_entry(name) {
-            Some(entry) => entry.error.clone(),
-            None => {
-                Error::not_found(format!("there is no team {name:?}")).with_hint("`metasquad monitor` lists the teams")
-            }
-        })
+        self.look_up([b"name", name.as_bytes()], |roster| roster.named(name))
     }
 
     pub(super) fn live_team(&self, name: &str) -> Result<Team> {
@@ -131,14 +178,6 @@ impl Federation {
     /// The team in whose workspace `folder` lies.
     pub fn team_at(&self, folder: impl AsRef<Path>) -> Result<Team> {
         let folder = folder.as_ref().canonicalize().at("find", &folder)?;
-        let roster = self.roster()?;
-        let deepest = |holds: &dyn Fn(&Team) -> bool| {
-            roster.live().filter(|team| holds(team)).max_by_key(|team| team.location.as_os_str().len()).cloned()
-        };
-        let through_links = || deepest(&|team| team.location.canonicalize().is_ok_and(|real| folder.starts_with(real)));
-        deepest(&|team| folder.starts_with(&team.location)).or_else(through_links).ok_or_else(|| {
-            let outside = Error::not_found(format!("{} is not in a team's workspace", folder.display()));
-            outside.with_hint("run this inside the workspace, or name the team")
-        })
+        self.look_up([b"folder", folder.as_os_str().as_encoded_bytes()], |roster| roster.around(&folder))
     }
 }
