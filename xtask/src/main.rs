@@ -2,6 +2,7 @@
 
 mod bench;
 mod components;
+mod crashes;
 mod e2e;
 mod guest;
 mod shell;
@@ -20,6 +21,17 @@ enum Task {
         /// Run only the tests whose names hold one of these
         filters: Vec<String>,
     },
+    /// Kill the program at every step and at random moments, fill its disk and make its folders read-only
+    Crashes {
+        /// Run only the tests whose names hold one of these
+        filters: Vec<String>,
+        /// How many random moments to kill at
+        #[arg(long, default_value = "1000")]
+        moments: usize,
+        /// Chooses those moments
+        #[arg(long, default_value = "1")]
+        seed: u64,
+    },
     /// Time the release build against floors, and print a table
     Bench {
         /// The benchmarks to run
@@ -35,6 +47,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Components => components::build_all(repository(), &toolchain::wasm_rustc(repository())?),
         Task::E2e { filters } => e2e::run(repository(), &filters),
+        Task::Crashes { filters, moments, seed } => crashes::run(&filters, moments, seed),
         Task::Bench { parts, teams } => bench::run(&parts, &teams),
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::fail_point;
 use crate::error::{Context, Result};
 
 /// A file or folder of a workspace, with everything below it.
@@ -48,6 +49,7 @@ pub fn pack(workspace: &Path, trees: &[Tree], archive: &Path) -> Result<()> {
     }
     let flushed = builder.into_inner().and_then(|buffer| buffer.into_inner().map_err(io::Error::from));
     flushed.and_then(File::sync_data).at("write", archive)?;
+    fail_point::before(format_args!("write {}", archive.display()));
     draft.persist(archive).at("write", archive).map(drop)
 }
 
@@ -70,5 +72,6 @@ pub fn read(archive: &Path, path: &Path, limit: u64) -> Result<Option<Vec<u8>>> 
 pub fn unpack(archive: &Path, workspace: &Path) -> Result<()> {
     let mut reader = tar::Archive::new(io::BufReader::new(File::open(archive).at("read", archive)?));
     reader.set_preserve_permissions(true);
+    fail_point::before(format_args!("unpack {}", archive.display()));
     reader.unpack(workspace).at("unpack", archive)
 }

@@ -3,17 +3,21 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+use super::fail_point;
 use crate::error::{Context, Error, Result};
 
 pub const MEGABYTE: u64 = 1 << 20;
 
 /// Opening a FIFO without this flag waits for a writer.
 pub const NO_WAIT: i32 = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+
+/// Ends the name of a file that is still being written. Git is told to ignore these.
+pub const DRAFT_SUFFIX: &str = ".metasquad-draft";
 
 pub struct Content {
     pub bytes: Vec<u8>,
@@ -63,21 +67,36 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         fs::create_dir_all(folder)?;
         let existing = if_present(fs::metadata(path))?.map(|metadata| metadata.permissions());
         let permissions = existing.unwrap_or_else(|| fs::Permissions::from_mode(0o666));
-        let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        let mut draft = tempfile::Builder::new().suffix(DRAFT_SUFFIX).permissions(permissions).tempfile_in(folder)?;
         draft.write_all(bytes.as_ref())?;
         draft.as_file().sync_data()?;
+        fail_point::before(format_args!("write {}", path.display()));
         draft.persist(path)?;
         Ok(())
     };
     replace().at("write", path)
 }
 
+/// The paths in a folder, in no order. A missing folder has none.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = if_present(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();
+    listed.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>().at("list", folder)
+}
+
+/// A missing file is no error.
+pub fn remove(path: &Path) -> Result<()> {
+    fail_point::before(format_args!("remove {}", path.display()));
+    if_present(fs::remove_file(path)).at("remove", path).map(drop)
+}
+
 pub fn remove_folder(path: &Path) -> Result<()> {
+    fail_point::before(format_args!("remove {}", path.display()));
     if_present(fs::remove_dir_all(path)).at("remove", path).map(drop)
 }
 
 /// Moves a folder, creating its new parent.
 pub fn move_folder(from: &Path, to: &Path) -> Result<()> {
+    fail_point::before(format_args!("move {}", from.display()));
     to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to)).at("move", from)
 }
 

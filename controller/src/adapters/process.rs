@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::files;
+use super::{fail_point, files};
 use crate::error::{Context, Error, Result};
 use crate::formats::value::in_base64;
 
@@ -46,6 +46,7 @@ impl Family {
 
     /// Starts `command` in a process group of its own.
     pub fn spawn(&mut self, command: &mut Command) -> Result<std::process::Child> {
+        fail_point::before(format_args!("start {}", command.get_program().display()));
         let child =
             command.env(MARKER_VARIABLE, &self.marker).process_group(0).spawn().at("start", command.get_program())?;
         self.group = Some(Pid::from_child(&child));

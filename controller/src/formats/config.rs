@@ -55,6 +55,8 @@ pub struct Config {
     hook_timeout_seconds: f64,
     /// What snapshots leave out.
     pub snapshots: SnapshotSettings,
+    /// How long snapshots, logs and history are kept.
+    pub retention: Retention,
     /// How much of a prompt skills may take.
     pub skills: SkillSettings,
     /// What a component may use.
@@ -88,6 +90,19 @@ pub struct SnapshotSettings {
     pub caches: Vec<String>,
     /// The most that a snapshot keeps of other ignored files.
     pub max_ignored_megabytes: u64,
+}
+
+/// How many days things are kept. With None, they are kept for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Retention {
+    /// Snapshots.
+    pub snapshot_days: Option<f64>,
+    /// Runs' folders, and their transcripts in the store.
+    pub log_days: Option<f64>,
+    /// Teams' history, and the telemetry that agents record.
+    pub journal_days: Option<f64>,
 }
 
 /// What a component may use in one check of one team.
@@ -148,6 +163,7 @@ impl Default for Config {
             stop_grace_seconds: 5.0,
             hook_timeout_seconds: 120.0,
             snapshots: SnapshotSettings::default(),
+            retention: Retention::default(),
             skills: SkillSettings::default(),
             plugins: PluginLimits::default(),
             supervisor: recovery::Settings::default(),

@@ -203,6 +203,20 @@ impl Registry {
             .for_each(|metadata| drop(metadata.shift_remove("archetypePath")));
     }
 
+    /// Records where `teams`, and the archetypes that they are linked to, are now.
+    pub fn relocate(&mut self, teams: &[Team]) {
+        let by_name: HashMap<_, _> = teams.iter().map(|team| (team.name.as_str(), team)).collect();
+        for entry in self.entries().iter_mut().filter(|entry| !is_meta(entry)) {
+            let Some(team) = entry["domain"].as_str().and_then(|name| by_name.get(name)) else { continue };
+            entry["location"] = team.location.to_string_lossy().into();
+            if let (Some(old), Some(new)) =
+                (entry.pointer_mut("/metadata/archetypePath"), &team.metadata.archetype_path)
+            {
+                *old = new.to_string_lossy().into();
+            }
+        }
+    }
+
     /// Changes the entry that [`Self::into_teams`] gives for `name`.
     pub fn set_status(&mut self, name: &TeamName, status: TeamStatus, at: Timestamp) -> Result<()> {
         let named = self.entries().iter_mut().filter_map(|entry| {

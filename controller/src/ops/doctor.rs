@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::run::{AD_HOC, Choice};
-use super::{Federation, LaunchOptions, StoreStatus, cast};
+use super::{Fault, FaultKind, Federation, LaunchOptions, StoreStatus, cast};
 use crate::adapters::files;
 use crate::adapters::git::Git;
 use crate::adapters::runner::probe::{self, Installed};
@@ -48,6 +48,8 @@ pub struct Diagnosis {
     pub agents: Vec<AgentCheck>,
     /// The federation's store.
     pub store: Option<StoreStatus>,
+    /// What is wrong with the journal, workspaces and branches, or was. Those that stand are in the next two as well.
+    pub faults: Vec<Fault>,
     /// What would make a launch fail, or keeps the store from working.
     pub problems: Vec<Error>,
     /// What the operator may want to act on.
@@ -75,6 +77,15 @@ fn examine(name: &str, choice: Result<Choice>, root: &Path) -> AgentCheck {
 impl Diagnosis {
     /// Looks at the federation around `folder`, if there is one, and at every runner. No model is called.
     pub fn of(folder: impl AsRef<Path>) -> Self {
+        Self::with_faults(folder, Federation::faults)
+    }
+
+    /// The same, after [`Federation::mend`].
+    pub fn after_mending(folder: impl AsRef<Path>, progress: &dyn Fn(&Error)) -> Self {
+        Self::with_faults(folder, |federation| federation.mend(progress))
+    }
+
+    fn with_faults(folder: impl AsRef<Path>, search: impl FnOnce(&Federation) -> Vec<Fault>) -> Self {
         let mut diagnosis = Self::default();
         match Git::at(folder.as_ref()).arg("--version").run() {
             Ok(version) => diagnosis.git = Some(version.trim_start_matches("git version ").to_owned()),
@@ -84,6 +95,13 @@ impl Diagnosis {
             ErrorKind::NotFound => diagnosis.warnings.push(error.with_its_hint()),
             _ => diagnosis.problems.push(error),
         });
+        diagnosis.faults = federation.as_ref().map(search).unwrap_or_default();
+        for Fault { kind, problem, .. } in diagnosis.faults.iter().filter(|fault| fault.mended.is_none()) {
+            match kind {
+                FaultKind::OrphanedBranch => diagnosis.warnings.push(problem.with_its_hint()),
+                _ => diagnosis.problems.push(problem.clone()),
+            }
+        }
         let (usual, mut used) = (Config::default(), BTreeMap::new());
         let (config, root) = federation
             .as_ref()
@@ -115,6 +133,9 @@ impl Diagnosis {
                 problem => diagnosis.problems.extend(problem.clone().map(|problem| problem.about(&agent.name))),
             }
         }
+        // An unreadable registry, say, stops several checks.
+        let mut told = std::collections::HashSet::new();
+        diagnosis.problems.retain(|problem| told.insert(problem.to_string()));
         diagnosis
     }
 
@@ -129,17 +150,13 @@ impl Diagnosis {
             let policy = config
                 .policy_for(name)
                 .and_then(|policy| AllowedPaths::new(&policy.allowed_write_paths.unwrap_or_default()));
-            let cast = team.map(|team| {
-                federation
-                    .open_workspace(team)
-                    .and_then(|workspace| cast::members(&workspace))
-                    .map_err(|error| error.about(&team.name))
-            });
+            // One that does not open is among the faults.
+            let workspace = team.and_then(|team| Some((team, federation.open_workspace(team).ok()?)));
+            let cast =
+                workspace.as_ref().map(|(team, files)| cast::members(files).map_err(|error| error.about(&team.name)));
             let mut errors: Vec<_> = policy.err().into_iter().chain(cast.and_then(Result::err)).collect();
-            if let Some(remote) = team.filter(|team| team.is_remote()) {
-                let checked =
-                    federation.open_workspace(remote).and_then(|files| federation.check_remote_launch(remote, &files));
-                errors.extend(checked.err());
+            if let Some((remote, files)) = workspace.filter(|(team, _)| team.is_remote()) {
+                errors.extend(federation.check_remote_launch(remote, &files).err());
             }
             match Choice::new(config, name.unwrap_or_default(), &LaunchOptions::default(), Tier::Standard) {
                 // Its agent and variables are the worker's.

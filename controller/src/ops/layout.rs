@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::adapters::files;
+use crate::error::Result;
 use crate::rules::name::TeamName;
 
 pub(crate) struct Layout(PathBuf);
@@ -56,6 +58,20 @@ impl Layout {
 
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.db")
+    }
+
+    /// The folder that keeps a journal which was found damaged.
+    pub fn damaged_journal(&self, at: jiff::Timestamp) -> PathBuf {
+        self.0.join(format!("damaged-journal-{}", at.strftime("%Y%m%d-%H%M%S-%3f")))
+    }
+
+    pub fn unfinished_restore(&self, team: &TeamName) -> PathBuf {
+        self.0.join(format!("unfinished/restores/{team}.json"))
+    }
+
+    /// Holds a file for each archetype, by its short name.
+    pub fn unfinished_upgrades(&self) -> PathBuf {
+        self.0.join("unfinished/upgrades")
     }
 
     /// Guards the registry, the config and `info/exclude`.
@@ -122,6 +138,18 @@ impl Layout {
 
     pub fn run(&self, id: i64) -> RunFiles {
         RunFiles(self.0.join(format!("runs/{id}")))
+    }
+
+    /// The runs that have a folder.
+    pub fn run_folders(&self) -> Result<Vec<i64>> {
+        let folders = files::entries(&self.0.join("runs"))?;
+        Ok(folders.iter().filter_map(|folder| folder.file_name()?.to_str()?.parse().ok()).collect())
+    }
+
+    /// The team's snapshots that have an archive.
+    pub fn snapshot_archives(&self, team: &TeamName) -> Result<Vec<String>> {
+        let all = files::entries(&self.0.join(format!("snapshots/{team}")))?;
+        Ok(all.iter().filter_map(|file| Some(file.file_name()?.to_str()?.strip_suffix(".tar")?.to_owned())).collect())
     }
 
     pub fn snapshot_archive(&self, team: &TeamName, id: &str) -> PathBuf {

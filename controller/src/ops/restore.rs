@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::reset::restorable;
 use super::snapshot::Before;
+use super::unfinished::UnfinishedRestore;
 use super::workspaces::Verified;
 use super::{Federation, Snapshot};
 use crate::adapters::git::snapshot::Capture;
@@ -34,58 +35,95 @@ impl Federation {
     /// or else the latest. A retired team becomes active again. No branch is moved.
     pub fn restore(&self, name: &str, id: Option<&str>, force: bool) -> Result<Restored> {
         let lock = self.lock_team(name)?;
-        let team = self.team(name)?;
-        self.refuse_if_running(&team)?;
-        let snapshot = self.choose_snapshot(&team, id)?;
-        let mut restored =
-            Restored { name: team.name.to_string(), snapshot: snapshot.clone(), replaced: None, warnings: Vec::new() };
-        match (self.verify_branch(&team), &snapshot) {
+        self.restore_locked(&self.team(name)?, &lock, id, force)
+    }
+
+    /// With no `id`, it finishes a restore that was cut short, if there is one.
+    pub(super) fn restore_locked(&self, team: &Team, lock: &Lock, id: Option<&str>, force: bool) -> Result<Restored> {
+        self.refuse_if_running(team)?;
+        // Undoing it later would remove this workspace.
+        self.settle_onboarding(&team.name)?;
+        let unfinished = self.unfinished_restore(team)?;
+        let snapshot = match (id, &unfinished) {
+            (None, Some(UnfinishedRestore { snapshot: None, .. })) => None,
+            (None, Some(begun)) => self.choose_snapshot(team, begun.snapshot.as_deref())?,
+            _ => self.choose_snapshot(team, id)?,
+        };
+        let name = team.name.to_string();
+        let mut restored = Restored { name, snapshot: snapshot.clone(), replaced: None, warnings: Vec::new() };
+        match (self.verify_branch(team), &snapshot) {
+            _ if unfinished.is_some_and(|begun| begun.rebuilding) => {
+                self.discard_half_built(team, force, &mut restored)?;
+                self.rebuild(team, lock, &mut restored)?
+            }
             (Ok(_), None) if team.status == TeamStatus::Retired => {}
-            (Ok(_), None) => return Err(Error::not_found(format!("team {name} has no snapshot"))),
+            (Ok(_), None) => return Err(Error::not_found(format!("team {} has no snapshot", team.name))),
             (Ok(verified), Some(snapshot)) => {
-                self.observe_if_possible(&team);
-                if let Err(error) = self.keep_learnings(&team, &verified.files) {
+                self.observe_if_possible(team);
+                if let Err(error) = self.keep_learnings(team, &verified.files) {
                     restored.warnings.push(format!("its latest learnings are only in the new snapshot: {error}"));
                 }
                 restored.warnings.extend(self.store_warning());
                 let (replaced, capture) =
-                    self.take_snapshot(&team, verified.worktree.as_ref(), Before::Restore, Actor::Operator, force)?;
-                let applied = self.apply(&team, &verified, &capture, snapshot, &mut restored.warnings);
-                applied.map_err(|error| restorable(error, &team, &replaced))?;
+                    self.take_snapshot(team, verified.worktree.as_ref(), Before::Restore, Actor::Operator, force)?;
+                self.begin_restore(team, Some(&snapshot.id), false)?;
+                let applied = self.apply(team, &verified, &capture, snapshot, &mut restored.warnings);
+                applied.map_err(|error| restorable(error, team, &replaced))?;
                 restored.replaced = Some(replaced);
             }
             (Err(error), _) if error.kind() == ErrorKind::NotFound => {
-                self.rebuild(&team, &lock, force, &mut restored)?
+                let is_default = id.is_none()
+                    || snapshot.map(|chosen| chosen.id) == self.choose_snapshot(team, None)?.map(|latest| latest.id);
+                self.clear_location(team, is_default, force, &mut restored)?;
+                self.rebuild(team, lock, &mut restored)?
             }
             (Err(error), _) => return Err(error),
         }
-        if team.status == TeamStatus::Retired {
-            self.set_status(&team, TeamStatus::Active)?;
+        self.conclude_restore(team, restored)
+    }
+
+    /// Makes a deleted workspace again from what is left of it. An older snapshot would undo the branch's later commits.
+    pub(super) fn rebuild_from_remains(&self, team: &Team, lock: &Lock) -> Result<Restored> {
+        self.refuse_if_running(team)?;
+        let name = team.name.to_string();
+        let mut restored = Restored { name, snapshot: None, replaced: None, warnings: Vec::new() };
+        self.clear_location(team, true, false, &mut restored)?;
+        if let Some(older) = self.choose_snapshot(team, None)? {
+            restored
+                .warnings
+                .push(format!("`metasquad restore {} {}` goes back to its last snapshot", team.name, older.id));
         }
-        let pins = self.journal.read(|tables| tables.team(&team))?.map(|record| record.pins);
+        self.rebuild(team, lock, &mut restored)?;
+        self.conclude_restore(team, restored)
+    }
+
+    fn conclude_restore(&self, team: &Team, mut restored: Restored) -> Result<Restored> {
+        let name = &team.name;
+        if team.status == TeamStatus::Retired {
+            self.set_status(team, TeamStatus::Active)?;
+        }
+        let pins = self.journal.read(|tables| tables.team(team))?.map(|record| record.pins);
         if pins
-            .zip(self.open_workspace(&team).ok())
-            .is_some_and(|(pins, workspace)| super::pins::drift(&team, &workspace, &pins).is_some())
+            .zip(self.open_workspace(team).ok())
+            .is_some_and(|(pins, workspace)| super::pins::drift(team, &workspace, &pins).is_some())
         {
             restored.warnings.push(format!(
                 "the snapshot has another lifecycle than the one in force: `metasquad accept {name}` goes back to it, and \
                  `metasquad archetype upgrade` brings its files up to date"
             ));
         }
-        let detail = snapshot.map_or_else(|| "from its branch and archetype".into(), |snapshot| snapshot.id);
-        self.journal.write(|tables| tables.record(&team, EventKind::Restored, Actor::Operator, &detail))?;
+        let detail = restored.snapshot.as_ref().map_or("from its branch and archetype", |snapshot| &snapshot.id);
+        self.journal.write(|tables| tables.record(team, EventKind::Restored, Actor::Operator, detail))?;
+        self.end_restore(team)?;
         Ok(restored)
     }
 
     fn choose_snapshot(&self, team: &Team, id: Option<&str>) -> Result<Option<Snapshot>> {
         let mut snapshots = self.snapshots(team.name.as_str())?.into_iter();
         let Some(id) = id else {
-            // Passing over a restore's own safety copy makes a repeated `restore` give the same result.
-            let incidental =
-                [Before::Restore, Before::Rollback, Before::Checkpoint, Before::Takeover].map(Before::name);
-            return Ok(snapshots.rfind(|snapshot| {
-                snapshot.generation == team.generation() && !incidental.contains(&snapshot.before.as_str())
-            }));
+            return Ok(
+                snapshots.rfind(|snapshot| snapshot.generation == team.generation() && !snapshot.is_incidental())
+            );
         };
         snapshots.find(|snapshot| snapshot.id == id || snapshot.reference == id).map(Some).ok_or_else(|| {
             let unknown = Error::not_found(format!("team {} has no snapshot {id:?}", team.name));
@@ -93,18 +131,40 @@ impl Federation {
         })
     }
 
-    /// Makes a workspace where there is none, or only files that git no longer knows as one.
-    fn rebuild(&self, team: &Team, lock: &Lock, force: bool, restored: &mut Restored) -> Result<()> {
+    /// Puts away files that git no longer knows as a worktree, or else what git still has of one that is gone.
+    /// The files are newer than any snapshot, so they are what is restored if the snapshot `is_default`.
+    fn clear_location(&self, team: &Team, is_default: bool, force: bool, restored: &mut Restored) -> Result<()> {
         if team.location.exists() {
-            let found = self.put_away(team, Before::Restore, force, &mut restored.warnings)?;
-            // Those files are newer than any snapshot that the operator did not ask for by name.
-            if restored.snapshot.as_ref().map(|chosen| &chosen.id)
-                == self.choose_snapshot(team, None)?.as_ref().map(|latest| &latest.id)
-            {
-                restored.snapshot = Some(found.clone());
-            }
+            let found = self.save_for_removal(team, Before::Restore, force, &mut restored.warnings)?;
+            restored.snapshot = if is_default { Some(found.clone()) } else { restored.snapshot.take() };
             restored.replaced = Some(found);
+            self.begin_restore(team, restored.snapshot.as_ref().map(|chosen| chosen.id.as_str()), true)?;
+            self.move_to_trash(team)?;
         }
+        if let Some(remains) = self.keep_remains(team, &mut restored.warnings)? {
+            let tip = team.branch().map(|branch| self.repository.branch_tip(&branch)).transpose()?.flatten();
+            if restored.snapshot.is_none() && (tip.is_none() || tip == remains.head) {
+                restored.snapshot = Some(remains);
+            } else {
+                restored.warnings.push(format!("what git still had of the worktree is snapshot {}", remains.id));
+            }
+        }
+        Ok(())
+    }
+
+    /// Someone may have used it since the rebuilding was killed.
+    fn discard_half_built(&self, team: &Team, force: bool, restored: &mut Restored) -> Result<()> {
+        if team.location.exists() {
+            self.refuse_shared_location(team)?;
+            restored.replaced = Some(self.take_snapshot(team, None, Before::Rollback, Actor::Controller, force)?.0);
+            self.move_to_trash(team)?;
+        }
+        self.keep_remains(team, &mut restored.warnings).map(drop)
+    }
+
+    /// Makes a workspace where there is none.
+    fn rebuild(&self, team: &Team, lock: &Lock, restored: &mut Restored) -> Result<()> {
+        self.begin_restore(team, restored.snapshot.as_ref().map(|chosen| chosen.id.as_str()), true)?;
         self.forget_worktree(team)?;
         self.exclude_our_files([team])?;
         let branch_exists =
@@ -115,10 +175,6 @@ impl Federation {
             self.create_workspace(team, (!branch_exists).then_some(start.as_str()), lock, &mut restored.warnings)?;
         let verified = self.verify_branch(team)?;
         if let Some(snapshot) = &restored.snapshot {
-            let modules = self.layout.snapshot_modules(&team.name, &snapshot.id);
-            if let Some(worktree) = verified.worktree.as_ref().filter(|_| modules.exists()) {
-                files::move_folder(&modules, &worktree.modules())?;
-            }
             let capture = Capture::take(
                 &self.repository,
                 &team.location,
@@ -126,7 +182,13 @@ impl Federation {
                 &self.config.snapshots.caches,
             )?;
             self.apply(team, &verified, &capture, snapshot, &mut restored.warnings)?;
-        } else {
+            let modules = self.layout.snapshot_modules(&team.name, &snapshot.id);
+            if let Some(worktree) = verified.worktree.as_ref().filter(|_| modules.exists()) {
+                files::move_folder(&modules, &worktree.modules())?;
+            }
+        }
+        // Git never had the archetype's files.
+        if restored.snapshot.as_ref().is_none_or(|snapshot| snapshot.before == Before::Forgetting.name()) {
             let archetype = self.catalog.of_team(team)?.map_or_else(|| self.catalog.generic(), Ok)?;
             self.furnish(team, &workspace, &archetype.package, &Default::default())?;
             let record = TeamRecord::new(team, self.current_pins(team, &workspace)?);

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::snapshot::Before;
 use super::{Federation, Snapshot};
 use crate::adapters::files;
+use crate::adapters::git::entry::Entry;
 use crate::adapters::git::worktree::{self, Worktree};
 use crate::adapters::journal::{Actor, EventKind};
 use crate::adapters::lock::Lock;
@@ -14,6 +15,7 @@ use crate::adapters::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
 use crate::formats::signal::Mailbox;
+use crate::formats::value::word;
 
 /// What retiring did.
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +32,7 @@ pub struct Retired {
 }
 
 /// The workspace is renamed before it is deleted, so that a crash never leaves half of one in its place.
-fn trash(team: &Team) -> PathBuf {
+pub(super) fn trash(team: &Team) -> PathBuf {
     team.location.with_file_name(format!(".{}.retiring", team.name))
 }
 
@@ -40,31 +42,44 @@ impl Federation {
     /// `force` goes ahead despite oversized ignored files, or commits that only a submodule holds.
     pub fn retire(&self, name: &str, force: bool) -> Result<Retired> {
         let _lock = self.lock_team(name)?;
-        let team = self.team(name)?;
+        self.retire_locked(&self.team(name)?, force)
+    }
+
+    pub(super) fn retire_locked(&self, team: &Team, force: bool) -> Result<Retired> {
         let mut retired =
             Retired { name: team.name.to_string(), branch: team.branch(), snapshot: None, warnings: Vec::new() };
         if team.status != TeamStatus::Retired {
-            self.stop_locked(&team)?;
+            self.stop_locked(team)?;
             retired.warnings = self.stranded_by(team.name.as_str())?;
             if let Some(workspace) = Workspace::open(&team.location)? {
-                self.observe_if_possible(&team);
-                self.remember_signals(&team, &workspace)?;
-                if let Err(error) = self.keep_learnings(&team, &workspace) {
+                self.observe_if_possible(team);
+                self.remember_signals(team, &workspace)?;
+                if let Err(error) = self.keep_learnings(team, &workspace) {
                     retired.warnings.push(format!("its learnings are only in the snapshot: {error}"));
                 }
                 retired.warnings.extend(self.store_warning());
-                retired.snapshot = Some(self.put_away(&team, Before::Retire, force, &mut retired.warnings)?);
+                retired.snapshot = Some(self.save_for_removal(team, Before::Retire, force, &mut retired.warnings)?);
+                self.end_restore(team)?;
+                self.move_to_trash(team)?;
+            } else {
+                self.end_restore(team)?;
             }
-            self.forget_worktree(&team)?;
-            self.set_status(&team, TeamStatus::Retired)?;
-            self.journal.write(|tables| tables.record(&team, EventKind::Retired, Actor::Operator, ""))?;
+            retired.snapshot = retired.snapshot.or(self.keep_remains(team, &mut retired.warnings)?);
+            self.forget_worktree(team)?;
+            self.set_status(team, TeamStatus::Retired)?;
         }
-        self.empty_trash(&team)?;
+        if team.status != TeamStatus::Retired || trash(team).exists() {
+            self.journal.write(|tables| match tables.latest_events(team.name.as_str(), 1)?.pop() {
+                Some(last) if last.kind == word(EventKind::Retired) => Ok(()),
+                _ => tables.record(team, EventKind::Retired, Actor::Operator, ""),
+            })?;
+        }
+        self.empty_trash(team)?;
         Ok(retired)
     }
 
-    /// Takes a snapshot of whatever is at the team's location, and moves it to the trash.
-    pub(super) fn put_away(
+    /// Takes a snapshot of whatever is at the team's location, if that may be removed.
+    pub(super) fn save_for_removal(
         &self,
         team: &Team,
         before: Before,
@@ -88,15 +103,31 @@ impl Federation {
             check_removable(team, worktree, force)?;
             warnings.extend(self.changed_includes(team)?);
         }
-        let (snapshot, _) = self.take_snapshot(team, worktree.as_ref(), before, Actor::Operator, force)?;
-        if let Some(modules) = worktree.map(|worktree| worktree.modules()).filter(|modules| modules.exists()) {
-            let kept = self.layout.snapshot_modules(&team.name, &snapshot.id);
-            files::move_folder(&modules, &kept)?;
-            warnings.push(format!("the repositories of its submodules are kept in {}", kept.display()));
-        }
+        Ok(self.take_snapshot(team, worktree.as_ref(), before, Actor::Operator, force)?.0)
+    }
+
+    /// The team's latest snapshot must hold the workspace.
+    pub(super) fn move_to_trash(&self, team: &Team) -> Result<()> {
         self.empty_trash(team)?;
-        files::move_folder(&team.location, &trash(team))?;
-        Ok(snapshot)
+        files::move_folder(&team.location, &trash(team))
+    }
+
+    /// Saves what would go with git's entry for a worktree that is gone. Returns the snapshot, if that took one.
+    pub(super) fn keep_remains(&self, team: &Team, warnings: &mut Vec<String>) -> Result<Option<Snapshot>> {
+        let mut taken = None;
+        let entries = team.placement.is_worktree().then(|| Entry::all_for(&self.repository, &team.location));
+        for entry in entries.transpose()?.unwrap_or_default() {
+            if !trash(team).exists() {
+                taken = self.snapshot_remains(team, &entry)?.or(taken);
+            }
+            let latest = entry.modules().exists().then(|| self.snapshots(team.name.as_str())).transpose()?;
+            if let Some(latest) = latest.and_then(|mut snapshots| snapshots.pop()) {
+                let kept = self.layout.snapshot_modules(&team.name, &latest.id);
+                files::move_folder(&entry.modules(), &kept)?;
+                warnings.push(format!("the repositories of its submodules are kept in {}", kept.display()));
+            }
+        }
+        Ok(taken)
     }
 
     pub(super) fn empty_trash(&self, team: &Team) -> Result<()> {

@@ -11,12 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::Federation;
 use crate::adapters::archive::{self, Tree};
 use crate::adapters::files::MEGABYTE;
+use crate::adapters::git::entry::Entry;
 use crate::adapters::git::snapshot::{self as stored, Capture};
 use crate::adapters::git::worktree::Worktree;
 use crate::adapters::journal::{Actor, EventKind};
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::formats::value::Time;
+
+pub(super) const REFS: &str = "refs/metasquad/snapshots/";
 
 /// The step that a snapshot was taken before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +33,8 @@ pub(super) enum Before {
     Checkpoint,
     /// Another worker had the run by the time that this one could hand in its work.
     Takeover,
+    /// Git forgets a worktree whose folder was deleted, and with it the files that were staged there.
+    Forgetting,
 }
 
 impl Before {
@@ -42,6 +47,7 @@ impl Before {
             Self::Rollback => "rollback",
             Self::Checkpoint => "checkpoint",
             Self::Takeover => "takeover",
+            Self::Forgetting => "forgetting",
         }
     }
 }
@@ -74,13 +80,20 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether a plain `restore` passes over it, as it must over its own safety copy to give the same result twice.
+    pub(super) fn is_incidental(&self) -> bool {
+        [Before::Restore, Before::Rollback, Before::Checkpoint, Before::Takeover, Before::Forgetting]
+            .map(Before::name)
+            .contains(&self.before.as_str())
+    }
+
     pub(super) fn message(&self, team: &Team) -> String {
         format!("Snapshot of {} before {}\n\n{:#}\n", team.name, self.before, serde_json::json!(self))
     }
 }
 
 fn ref_prefix(team: &Team) -> String {
-    format!("refs/metasquad/snapshots/{}/", team.name)
+    format!("{REFS}{}/", team.name)
 }
 
 impl Federation {
@@ -113,6 +126,26 @@ impl Federation {
         capture.commit(&snapshot.reference, &snapshot.message(team))?;
         self.journal.write(|tables| tables.record(team, EventKind::Snapshot, actor, &snapshot.id))?;
         Ok((snapshot, capture))
+    }
+
+    /// Of a worktree whose folder is gone. None if its `entry` holds nothing that the team's branch lacks.
+    pub(super) fn snapshot_remains(&self, team: &Team, entry: &Entry) -> Result<Option<Snapshot>> {
+        let Some(head) = entry.head()?.or(self.repository.resolve("HEAD")?.filter(|_| entry.modules().exists())) else {
+            return Ok(None);
+        };
+        let (committed, tip) =
+            (self.repository.tree_of(&head)?, team.branch().map(|own| self.repository.branch_tip(&own)));
+        let tree = entry.staged()?.unwrap_or(committed.clone());
+        if tree == committed && tip.transpose()?.flatten().as_ref() == Some(&head) && !entry.modules().exists() {
+            return Ok(None);
+        }
+        let blank = self.blank_snapshot(team, Before::Forgetting, Timestamp::now())?;
+        let snapshot = Snapshot { head: Some(head.clone()), staged: Some(tree.clone()), state: None, ..blank };
+        archive::pack(&team.location, &[], &self.layout.snapshot_archive(&team.name, &snapshot.id))?;
+        let commit = stored::commit_files(&self.repository, &tree, vec![head], None, &snapshot.message(team))?;
+        self.repository.set_ref(&snapshot.reference, &commit)?;
+        self.journal.write(|tables| tables.record(team, EventKind::Snapshot, Actor::Controller, &snapshot.id))?;
+        Ok(Some(snapshot))
     }
 
     /// Describes a snapshot that holds nothing yet.

@@ -1,13 +1,14 @@
 //! Making sure that a workspace is the team's own before anything runs or is written in it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Federation;
+use crate::adapters::files;
 use crate::adapters::git::worktree::Worktree;
 use crate::adapters::git::{self, Repository, exclude};
 use crate::adapters::lock::Lock;
-use crate::adapters::workspace::{Workspace, paths};
+use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
 use crate::error::{Error, Result};
 use crate::formats::registry::{self, Placement, Team};
 
@@ -28,6 +29,12 @@ fn missing(team: &Team, why: &str) -> Error {
     let name = &team.name;
     Error::not_found(format!("workspace missing: {} {why}", team.location.display()))
         .with_hint(format!("`metasquad restore {name}` rebuilds it, and `metasquad retire {name}` drops the team"))
+}
+
+/// The federation that a directory team outside the root belongs to.
+pub(super) fn pointed_root(workspace: &Path) -> Option<PathBuf> {
+    let bytes = files::read(&workspace.join(paths::ROOT_POINTER), SMALL_FILE).ok()??;
+    Some(String::from_utf8_lossy(&bytes).trim().into())
 }
 
 /// The part of a command's surroundings that differs from one machine to the next.
@@ -89,21 +96,28 @@ impl Federation {
                 .ok()
                 .map(|owner| owner.root)
                 .filter(|root| real(&team.location).as_ref() != Some(root)),
-            Placement::Directory => std::fs::read_to_string(team.location.join(paths::ROOT_POINTER))
-                .ok()
-                .and_then(|root| real(root.trim().as_ref())),
+            Placement::Directory => pointed_root(&team.location).and_then(|root| real(&root)),
         };
-        if owner.map_or(!has_twin, |owner| owner == self.root()) {
+        if owner.map_or(!has_twin && self.usual_place_after_move(team).is_none(), |owner| owner == self.root()) {
             return Ok(());
         }
         let foreign = Error::refused(format!(
             "this repository was moved or copied, and {} is not its workspace",
             team.location.display()
         ));
-        Err(foreign.with_hint(format!(
-            "if it was moved, correct each location in {} and run `git worktree repair` on the worktrees; in place of a copy, use a clone",
-            registry::FILE
-        )))
+        Err(foreign.with_hint("`metasquad doctor --fix` points it at its own workspaces"))
+    }
+
+    /// For a team that has no workspace, and had it in the usual folder of a root that is gone or is another's.
+    pub(super) fn usual_place_after_move(&self, team: &Team) -> Option<PathBuf> {
+        let former_root = team.location.ancestors().nth(2)?;
+        let tail = team.location.strip_prefix(former_root).ok()?;
+        let is_usual = [WORKTREES_FOLDER, DIRECTORIES_FOLDER].iter().any(|folder| tail.starts_with(folder));
+        let is_former = || {
+            former_root.canonicalize().map_or(true, |real| real != self.root() && real.join(registry::FILE).exists())
+        };
+        (is_usual && !team.location.starts_with(self.root()) && !team.location.exists() && is_former())
+            .then(|| self.root().join(tail))
     }
 
     /// A registry edited by hand could otherwise have us reset or remove the main checkout.

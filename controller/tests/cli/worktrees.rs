@@ -195,5 +195,5 @@ fn a_copied_or_moved_repository_leaves_the_old_places_alone() {
     repo.ok("monitor --check");
     let restored = repo.try_sh_in(&repo.outside(""), "mv repo moved; metasquad -C moved restore a");
     assert!(!repo.root.exists());
-    restored.fails(&["git worktree repair"]);
+    restored.fails(&["doctor --fix"]);
 }

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use crate::adapters::fail_point;
 use crate::error::{Context, Error, Result};
 
 /// Variables that would point git at a repository other than the one in its working directory.
@@ -71,6 +72,7 @@ impl Git {
     /// Runs git, and takes any exit code in `expected` as an answer.
     pub fn output(mut self, expected: &[i32]) -> Result<Output> {
         tracing::debug!(command = ?self.0.get_args().collect::<Vec<_>>(), "git");
+        fail_point::before(format_args!("git {:?}", self.0.get_args().collect::<Vec<_>>()));
         let output =
             self.0.output().doing("run git").map_err(|error| error.with_hint("check that git is on the PATH"))?;
         if output.status.code().is_some_and(|code| expected.contains(&code)) {

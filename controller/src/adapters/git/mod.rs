@@ -3,9 +3,11 @@
 
 pub mod carry;
 mod command;
+pub mod entry;
 pub mod exclude;
 pub mod fetch;
 pub mod history;
+pub mod leftovers;
 pub mod repository;
 pub mod snapshot;
 pub mod transfer;

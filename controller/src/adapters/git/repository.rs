@@ -79,6 +79,11 @@ impl Repository {
         Ok(commit(&self.open()?, revision)?.map(|commit| commit.id().to_string()))
     }
 
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        let tree = self.open()?.revparse_single(commit).and_then(|found| found.peel_to_tree()).map(|tree| tree.id());
+        Ok(tree.doing(&format!("read {commit}"))?.to_string())
+    }
+
     pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
         self.resolve(&format!("refs/heads/{branch}"))
     }
@@ -98,6 +103,15 @@ impl Repository {
 
     pub fn set_ref(&self, name: &str, commit: &str) -> Result<()> {
         self.git().args(["update-ref", "-m", "metasquad", "--", name, commit]).run().map(drop)
+    }
+
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        self.git().args(["update-ref", "-d", "--", name]).run().map(drop)
+    }
+
+    /// It fails if `branch` exists.
+    pub fn create_branch(&self, branch: &str, tip: &str) -> Result<()> {
+        self.git().args(["update-ref", "-m", "metasquad", &format!("refs/heads/{branch}"), tip, ""]).run().map(drop)
     }
 
     /// Points `branch` at `tip`, unless a worktree has it checked out.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::entry::Entry;
 use super::repository::{open, real_path};
 use super::{Git, Repository};
 use crate::adapters::files;
@@ -107,13 +108,7 @@ pub fn check_out(folder: &Path, sparse: &[String], lock: File) -> Result<()> {
 
 /// Makes git forget the worktree that was at `folder`, which must be gone already.
 pub fn forget(repository: &Repository, folder: &Path) -> Result<()> {
-    let listed = repository.git().args(["worktree", "list", "--porcelain", "-z"]).paths()?;
-    let mut entry = std::ffi::OsString::from("worktree ");
-    entry.push(folder);
-    if listed.iter().any(|line| line.as_os_str() == entry) {
-        repository.git().args(["worktree", "remove", "--force", "--force", "--"]).arg(folder).run()?;
-    }
-    Ok(())
+    Entry::all_for(repository, folder)?.into_iter().try_for_each(Entry::remove)
 }
 
 /// The ignored files in `checkout` that the main checkout's `.worktreeinclude` lists.

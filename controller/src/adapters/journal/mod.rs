@@ -5,12 +5,14 @@ mod marks;
 mod notices;
 mod policy;
 mod runs;
+mod salvage;
 mod skills;
 mod squads;
 mod tasks;
 mod teams;
 mod telemetry;
 mod turns;
+mod upkeep;
 mod usage;
 
 use std::path::{Path, PathBuf};
@@ -27,6 +29,7 @@ pub use self::runs::{Ending, NewRun, Run, RunState};
 pub use self::teams::{Pins, TeamRecord};
 pub use self::telemetry::Observation;
 pub use self::usage::UsageRow;
+use super::fail_point;
 use super::lock::Lock;
 use crate::error::{Context, Error, Result};
 
@@ -63,11 +66,14 @@ impl Journal {
         let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         let connection = match &mut *slot {
             Some(connection) => connection,
-            None => slot.insert(connect(&self.path)?),
+            None => slot.insert(connect(&self.path).map_err(with_advice)?),
         };
         let changes = connection.total_changes();
         let transaction = connection.transaction_with_behavior(behavior).at("use", &self.path)?;
         let result = work(&Tables(&transaction))?;
+        if transaction.total_changes() != changes {
+            fail_point::before(format_args!("commit to the journal"));
+        }
         transaction.commit().at("write", &self.path)?;
         if connection.total_changes() != changes
             && let Err(error) = super::files::touch(&self.bell)
@@ -76,6 +82,10 @@ impl Journal {
         }
         Ok(result)
     }
+}
+
+fn with_advice(error: Error) -> Error {
+    if error.hint().is_some() { error } else { error.with_hint("`metasquad doctor` checks the journal for damage") }
 }
 
 fn connect(path: &Path) -> Result<Connection> {
@@ -109,6 +119,7 @@ impl Tables<'_> {
             .prepare_cached(sql)
             .and_then(|mut statement| statement.execute(parameters))
             .doing("write the journal")
+            .map_err(with_advice)
             .map(drop)
     }
 
@@ -120,7 +131,7 @@ impl Tables<'_> {
     ) -> Result<Vec<T>> {
         let rows =
             self.0.prepare_cached(sql).and_then(|mut statement| statement.query_map(parameters, read)?.collect());
-        rows.doing("read the journal")
+        rows.doing("read the journal").map_err(with_advice)
     }
 }
 

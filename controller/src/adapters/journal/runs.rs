@@ -317,6 +317,15 @@ impl Tables<'_> {
         self.query(&sql, [], read)
     }
 
+    /// The runs that ended `before`, except each team's newest, and the newest of its own work.
+    pub fn superseded_runs(&self, before: Timestamp) -> Result<Vec<Run>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM runs WHERE ended_at < ? AND id NOT IN (SELECT max(id) FROM runs GROUP BY team) \
+             AND id NOT IN (SELECT last_run FROM teams WHERE last_run IS NOT NULL) ORDER BY id"
+        );
+        self.query(&sql, [before.as_millisecond()], read)
+    }
+
     /// Each team's newest run since its last reset.
     pub fn current_runs(&self) -> Result<Vec<Run>> {
         self.query(&format!("SELECT {COLUMNS} FROM teams JOIN runs ON runs.id = teams.last_run"), [], read)

@@ -82,6 +82,9 @@ impl SqliteStorage {
             let mut database = connect(path, writes)?;
             let transaction = database.transaction_with_behavior(behavior)?;
             let result = work(&transaction)?;
+            if writes {
+                crate::adapters::fail_point::before(format_args!("commit to {}", path.display()));
+            }
             transaction.commit()?;
             Ok(result)
         };

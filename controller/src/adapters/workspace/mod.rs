@@ -13,6 +13,7 @@ use jiff::Timestamp;
 
 pub use self::signals::SignalFile;
 pub use self::status::StatusFile;
+use super::fail_point;
 use super::files::{self, Content, MEGABYTE, if_present};
 use crate::error::{Context, Error, Result};
 
@@ -119,6 +120,7 @@ impl Workspace {
         let replace = || {
             let create = || self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true).mode(mode));
             self.in_new_folder(path, create)?.write_all(bytes)?;
+            fail_point::before(format_args!("write {}", path.display()));
             self.dir.rename(&draft, &self.dir, path)
         };
         let replaced = replace().inspect_err(|_| drop(self.dir.remove_file(&draft)));
@@ -127,11 +129,13 @@ impl Workspace {
 
     /// Adds `bytes` to a file's end in one write, so that appends made at the same time do not mix.
     pub fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        fail_point::before(format_args!("append to {}", path.display()));
         let options = OpenOptions::new().append(true).create(true).custom_flags(files::NO_WAIT).clone();
         confined(self.in_new_folder(path, || self.dir.open_with(path, &options)?.write_all(bytes)), "write", path)
     }
 
     pub fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        fail_point::before(format_args!("move {}", from.display()));
         let moved = self
             .dir
             .symlink_metadata(from)
@@ -146,16 +150,19 @@ impl Workspace {
     }
 
     pub fn remove_folder(&self, path: &Path) -> Result<()> {
+        fail_point::before(format_args!("remove {}", path.display()));
         confined(if_present(self.dir.remove_dir_all(path)), "remove", path).map(drop)
     }
 
     /// Removes the folders above `path` that are empty now.
     pub fn prune_above(&self, path: &Path) {
+        fail_point::before(format_args!("remove the folders above {}", path.display()));
         // The first that holds anything ends it.
         let _ = path.ancestors().skip(1).try_for_each(|folder| self.dir.remove_dir(folder));
     }
 
     pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {
+        fail_point::before(format_args!("remove {}", path.as_ref().display()));
         confined(if_present(self.dir.remove_file(&path)), "remove", path.as_ref()).map(drop)
     }
 }

@@ -34,7 +34,7 @@ pub const AGENTS: &str = ".squad/agents";
 pub const CASTING: &str = ".squad/casting";
 pub const DECISIONS: &str = ".squad/decisions";
 
-pub const DRAFT_SUFFIX: &str = ".metasquad-draft";
+pub use crate::adapters::files::DRAFT_SUFFIX;
 
 /// The folders in which a change calls for a new check.
 pub const WATCHED: [&str; 5] = [".squad", SIGNALS, INBOX, OUTBOX, STATE];

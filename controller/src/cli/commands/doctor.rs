@@ -3,11 +3,18 @@
 use crate::cli::Exit;
 use crate::cli::output::Output;
 use crate::cli::table::{cell, table};
+use crate::cli::text::printable;
 use crate::error::Result;
 use crate::ops::Diagnosis;
 
-pub fn run(output: &Output) -> Result<Exit> {
-    let diagnosis = Diagnosis::of(".");
+pub fn run(fix: bool, output: &Output) -> Result<Exit> {
+    let bar = output.progress(if fix { "Mending" } else { "Checking" }, 1);
+    let advance = |_: &_| {
+        bar.inc_length(1);
+        bar.inc(1);
+    };
+    let diagnosis = if fix { Diagnosis::after_mending(".", &advance) } else { Diagnosis::of(".") };
+    bar.finish_and_clear();
     output.styled_result(&diagnosis, || {
         let mut table = table(&["RUNNER", "IN USE", "VERSION", "STATE"]);
         table.add_rows(diagnosis.agents.iter().map(|agent| {
@@ -22,7 +29,9 @@ pub fn run(output: &Output) -> Result<Exit> {
             .map(cell)
         }));
         let store = diagnosis.store.as_ref().map(|store| super::storage::summary(store) + "\n").unwrap_or_default();
-        format!("git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
+        let mended = diagnosis.faults.iter().filter_map(|fault| Some((&fault.problem, fault.mended.as_ref()?)));
+        let mended: String = mended.map(|(problem, done)| printable(&format!("Mended: {problem}: {done}\n"))).collect();
+        format!("{mended}git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
     })?;
     diagnosis.warnings.iter().for_each(|warning| output.warning(warning));
     diagnosis.problems.iter().for_each(|problem| output.error(problem));

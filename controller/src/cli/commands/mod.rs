@@ -19,6 +19,7 @@ mod nap;
 mod onboard;
 mod people;
 mod policy;
+mod prune;
 mod records;
 mod recover;
 mod relay;
@@ -150,8 +151,15 @@ pub(super) enum Command {
         one_call: bool,
     },
     /// Say which agents are installed, and what is wrong
-    #[command(after_help = "Example:\n  metasquad doctor")]
-    Doctor,
+    #[command(after_help = "Examples:\n  metasquad doctor\n  metasquad doctor --fix")]
+    Doctor {
+        /// Mend what a crash, a move or a deletion has left wrong; no commit or file is lost
+        #[arg(long)]
+        fix: bool,
+    },
+    /// Delete old snapshots, logs and history
+    #[command(after_help = "Example:\n  metasquad prune --snapshot-days 30 --log-days 14 --dry-run")]
+    Prune(prune::Prune),
     /// Show a team's moves, refusals, runs and recoveries
     #[command(after_help = "Example:\n  metasquad history payments")]
     History(records::History),
@@ -283,7 +291,8 @@ impl Command {
                 let serve = if one_call { crate::mcp::answer_one_call } else { crate::mcp::serve };
                 serve(federation, team.as_deref()).map(done)
             }
-            Self::Doctor => doctor::run(output),
+            Self::Doctor { fix } => doctor::run(fix, output),
+            Self::Prune(command) => command.run(output),
             Self::History(command) => command.run(output).map(done),
             Self::Conflicts => records::conflicts(output),
             Self::Aggregate(command) => command.run(output),

@@ -61,12 +61,12 @@ pub(super) struct Candidate {
     pub fetched: Fetched,
     pub earlier: Option<Installed>,
     contents: Vec<PackageFile>,
-    hash: String,
+    pub hash: String,
     warnings: Vec<String>,
 }
 
 /// The names of a few teams, and how many more there are.
-pub(super) fn some_of(names: &[String]) -> String {
+pub(in crate::ops) fn some_of(names: &[String]) -> String {
     match names.split_at_checked(5) {
         Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),
@@ -157,9 +157,13 @@ impl Federation {
     }
 
     /// Our files stay out of `git status`. One that we let go of shows there again.
-    fn renew_meta_files(&self, record: &mut Installed, wanted: &[PackageFile]) -> Result<Renewal> {
+    pub(super) fn renew_meta_files(&self, record: &mut Installed, wanted: &[PackageFile]) -> Result<Renewal> {
         let before: Vec<PathBuf> = record.meta_files.keys().cloned().collect();
-        let renewal = supply::renew(&write_files(self.root(), &[])?, &mut record.meta_files, wanted);
+        let root = write_files(self.root(), &[])?;
+        if supply::claim(&root, &mut record.meta_files, wanted) {
+            self.shelf().save(record)?;
+        }
+        let renewal = supply::renew(&root, &mut record.meta_files, wanted);
         // Saved even after a failure, so that the files written so far stay ours.
         self.shelf().save(record)?;
         let dropped = before.iter().filter(|path| !record.meta_files.contains_key(*path));

@@ -5,6 +5,7 @@ mod list;
 mod source;
 mod upgrade;
 
+pub(super) use self::install::some_of;
 pub use self::install::{Consent, Installation, Removal};
 pub use self::list::{ArchetypeInfo, StateInfo};
 pub use self::source::ArchetypeSource;

@@ -1,6 +1,6 @@
 //! Moving an archetype, and its teams, to a new version.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::ops::pins::{from_json, manifest_digest, to_json};
 use crate::ops::supply::{Renewal, Supplied};
-use crate::ops::{Failure, Federation, hooks};
+use crate::ops::{Failure, Federation, hooks, supply, unfinished};
+use crate::rules::name::short_archetype_name;
 use crate::rules::states::States;
 
 /// What an upgrade did in one workspace.
@@ -48,16 +49,59 @@ impl Federation {
         let again = self.shelf().record(&source.location)?.map(|record| source.back_to(&record.origin, &record.name));
         let candidate = self.candidate(again.as_ref().unwrap_or(source))?;
         let package = &candidate.fetched.archetype.package;
-        let linked_to = |folder: &Path| {
-            !folder.is_dir() || matches!(&candidate.fetched.origin, Origin::Folder { path } if path == folder)
-        };
+        let teams = self.teams_following(package, &candidate.fetched.origin)?;
+        self.refuse_to_strand(&teams, package)?;
+        unfinished::write(&self.upgrade_note(&package.name), &candidate.hash)?;
+        let mut installation = self.commit(&candidate, consent)?;
+        installation.failures.extend(self.roster()?.failures());
+        let unfurnished = teams.iter().filter(|team| team.metadata.generation.is_none());
+        installation.warnings.extend(
+            unfurnished
+                .map(|team| format!("{} was not onboarded by metasquad, so its files stay as they are", team.name)),
+        );
+        let (upgraded, failures) = self.reload()?.upgrade_teams(teams, package)?;
+        installation.teams = upgraded;
+        installation.failures.extend(failures);
+        Ok(installation)
+    }
+
+    fn upgrade_note(&self, archetype: &str) -> PathBuf {
+        self.layout.unfinished_upgrades().join(short_archetype_name(archetype).to_lowercase())
+    }
+
+    /// The archetypes whose new version is installed, and has not reached all of their teams.
+    pub(in crate::ops) fn unfinished_upgrades(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for name in self.shelf().names()? {
+            if let Some(hash) = unfinished::read::<String>(&self.upgrade_note(&name))?
+                && self.shelf().record(&name)?.is_some_and(|record| record.hash == hash)
+            {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// Goes on from the installed copy, to which the operator has agreed. Nothing is fetched.
+    pub(in crate::ops) fn finish_upgrade(&self, name: &str) -> Result<()> {
+        let (_lock, fresh) = (Lock::wait(&self.layout.archetypes_lock())?, self.reload()?);
+        let installed = self.shelf().record(name)?.zip(fresh.catalog.named(name)?);
+        let (mut record, archetype) = installed.ok_or_else(|| Error::not_found(format!("{name} is not installed")))?;
+        let package = &archetype.package;
+        fresh.renew_meta_files(&mut record, &supply::meta_files(package)?)?;
+        let (_, failures) = fresh.upgrade_teams(fresh.teams_following(package, &record.origin)?, package)?;
+        failures.into_iter().next().map_or(Ok(()), |failure| Err(failure.error.about(failure.name)))
+    }
+
+    fn teams_following(&self, package: &Package, origin: &Origin) -> Result<Vec<Team>> {
+        let linked_to = |folder: &Path| !folder.is_dir() || matches!(origin, Origin::Folder { path } if path == folder);
         let mut teams = self.teams_of(&package.name)?;
         teams.retain(|team| team.metadata.archetype_path.as_deref().is_none_or(linked_to));
-        self.refuse_to_strand(&teams, package)?;
-        let files = package.source.files(package::TEAM)?;
-        let mut installation = self.commit(&candidate, consent)?;
-        let fresh = self.reload()?;
-        installation.failures.extend(self.roster()?.failures());
+        Ok(teams)
+    }
+
+    fn upgrade_teams(&self, mut teams: Vec<Team>, package: &Package) -> Result<(Vec<TeamUpgrade>, Vec<Failure>)> {
+        let (files, mut upgraded, mut failures) = (package.source.files(package::TEAM)?, Vec::new(), Vec::new());
         for team in &mut teams {
             if team.metadata.archetype_path.take_if(|folder| !folder.is_dir()).is_some() {
                 self.change_registry(|registry| {
@@ -65,17 +109,15 @@ impl Federation {
                     Ok(())
                 })?;
             }
-            if team.metadata.generation.is_none() {
-                installation
-                    .warnings
-                    .push(format!("{} was not onboarded by metasquad, so its files stay as they are", team.name));
-            }
-            match fresh.upgrade_team(team, package, &files) {
-                Ok(files) => installation.teams.push(TeamUpgrade { name: team.name.to_string(), files }),
-                Err(error) => installation.failures.push(Failure::new(&team.name, error)),
+            match self.upgrade_team(team, package, &files) {
+                Ok(files) => upgraded.push(TeamUpgrade { name: team.name.to_string(), files }),
+                Err(error) => failures.push(Failure::new(&team.name, error)),
             }
         }
-        Ok(installation)
+        if failures.is_empty() {
+            crate::adapters::files::remove(&self.upgrade_note(&package.name))?;
+        }
+        Ok((upgraded, failures))
     }
 
     fn refuse_to_strand(&self, teams: &[Team], package: &Package) -> Result<()> {

@@ -18,8 +18,8 @@ use crate::adapters::telemetry::{Collector, Pipelines};
 use crate::error::Result;
 use crate::formats::config::TelemetrySettings;
 
-const EVENT_MARK: &str = "exported event";
-const OBSERVATION_MARK: &str = "exported observation";
+pub(super) const EVENT_MARK: &str = "exported event";
+pub(super) const OBSERVATION_MARK: &str = "exported observation";
 const AT_ONCE: u32 = 100;
 const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 

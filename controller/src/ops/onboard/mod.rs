@@ -175,7 +175,7 @@ impl Federation {
         let mut locks =
             order.into_iter().map(|(path, index)| Ok((index, Lock::wait(&path)?))).collect::<Result<Vec<_>>>()?;
         locks.sort_by_key(|(index, _)| *index);
-        let unfinished = self.unfinished_onboardings()?;
+        let unfinished = self.begun_onboardings()?;
         for (_, request) in batch {
             // Loading a component uses the same threads, so it must not happen inside the parallel part.
             drop(self.archetype_for(request));
@@ -211,14 +211,12 @@ impl Federation {
         unfinished: Option<&Plan>,
         lock: &Lock,
     ) -> Result<Option<Provisioned>> {
+        unfinished.map(|plan| self.settle_plan(plan)).transpose()?;
         let roster = self.roster()?;
         if let Some(live) = roster.find(&request.name).filter(|team| team.status != TeamStatus::Retired) {
             let same =
                 live.name.as_str() == request.name && live.archetype == self.archetype_for(request)?.0.package.name;
             return if same { Ok(None) } else { Err(plan::taken(live.name.as_str())) };
-        }
-        if let Some(plan) = unfinished {
-            self.roll_back(plan, true)?;
         }
         let (plan, archetype) = self.plan(request)?;
         let team = &plan.team;
@@ -227,6 +225,7 @@ impl Federation {
         let mut warnings = Vec::new();
         let mut build = || {
             self.exclude_our_files([team])?;
+            self.empty_trash(team)?;
             if let (Some(branch), Some(kept)) = (team.branch(), &plan.earlier_branch) {
                 self.repository.rename_branch(&branch, kept)?;
                 warnings.push(format!("the retired team's branch is now {kept}"));

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::OnboardRequest;
 use crate::adapters::files;
-use crate::adapters::journal::Actor;
+use crate::adapters::journal::{Actor, Tables};
 use crate::adapters::package::inside;
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::{Metadata, Placement, Team, TeamStatus};
 use crate::formats::value::format_time;
 use crate::ops::Federation;
 use crate::ops::catalog::Archetype;
+use crate::ops::roster::Roster;
 use crate::ops::snapshot::Before;
 use crate::ops::workspaces::{DIRECTORIES_FOLDER, WORKTREES_FOLDER};
 use crate::rules::name::TeamName;
@@ -27,6 +28,15 @@ pub(crate) struct Plan {
     pub start: Option<String>,
     /// The new name for the branch of a retired team that had this name.
     pub earlier_branch: Option<String>,
+    /// That branch's commit, since a git that is killed while it renames a branch can leave neither name.
+    #[serde(default)]
+    pub earlier_tip: Option<String>,
+}
+
+impl Plan {
+    fn is_in(&self, roster: &Roster) -> bool {
+        roster.find(self.team.name.as_str()).is_some_and(|known| known.generation() >= self.team.generation())
+    }
 }
 
 pub(super) fn taken(name: &str) -> Error {
@@ -74,7 +84,7 @@ impl Federation {
             },
             name,
         };
-        let mut plan = Plan { team, start: None, earlier_branch: None };
+        let mut plan = Plan { team, start: None, earlier_branch: None, earlier_tip: None };
         if let Some(branch) = plan.team.branch() {
             self.plan_branch(&mut plan, branch, request, earlier)?;
         }
@@ -105,7 +115,8 @@ impl Federation {
         let base = request.base_branch.clone().map_or_else(|| self.repository.current_base(), Ok)?;
         let start = self.repository.resolve(&base)?.filter(|_| !base.starts_with('-'));
         plan.start = Some(start.ok_or_else(|| Error::not_found(format!("the base branch {base:?} does not exist")))?);
-        if self.repository.branch_tip(&branch)?.is_some() {
+        plan.earlier_tip = self.repository.branch_tip(&branch)?;
+        if plan.earlier_tip.is_some() {
             let earlier = earlier.ok_or_else(|| {
                 let foreign = Error::refused(format!("the branch {branch} already exists"));
                 foreign
@@ -120,17 +131,34 @@ impl Federation {
         Ok(())
     }
 
-    /// Onboardings that began and have not reached the registry, whether they are still going or were killed.
-    pub(crate) fn unfinished_onboardings(&self) -> Result<Vec<Plan>> {
+    /// Onboardings that began and have not ended, whether they are still going or were killed.
+    pub(crate) fn begun_onboardings(&self) -> Result<Vec<Plan>> {
         let plans = self.journal.read(|tables| tables.provisioning())?;
-        let roster = self.roster()?;
-        let registered =
-            |team: &Team| roster.find(team.name.as_str()).is_some_and(|known| known.generation() >= team.generation());
-        let parsed = plans
-            .values()
-            .map(|plan| serde_json::from_str::<Plan>(plan).doing("read the journal"))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(parsed.into_iter().filter(|plan| !registered(&plan.team)).collect())
+        plans.values().map(|plan| serde_json::from_str(plan).doing("read the journal")).collect()
+    }
+
+    /// Those of them that have not reached the registry.
+    pub(crate) fn unfinished_onboardings(&self) -> Result<Vec<Plan>> {
+        let (plans, roster) = (self.begun_onboardings()?, self.roster()?);
+        Ok(plans.into_iter().filter(|plan| !plan.is_in(&roster)).collect())
+    }
+
+    /// Finishes or undoes a killed onboarding of this name, and says which. The caller holds the team's lock.
+    pub(crate) fn settle_onboarding(&self, name: &TeamName) -> Result<Option<&'static str>> {
+        let plan = self.begun_onboardings()?.into_iter().find(|plan| plan.team.name == *name);
+        plan.map(|plan| self.settle_plan(&plan)).transpose()
+    }
+
+    pub(super) fn settle_plan(&self, plan: &Plan) -> Result<&'static str> {
+        if plan.is_in(&*self.roster()?) {
+            return self.finish(&plan.team).map(|()| "finished it");
+        }
+        // In a copy of the repository, the plan names the original's workspace.
+        if self.refuse_foreign_location(&plan.team).is_err() {
+            let forget = |tables: &Tables<'_>| tables.end_provisioning(plan.team.name.as_str());
+            return self.journal.write(forget).map(|()| "gave it up, and left its files where they are");
+        }
+        self.roll_back(plan, true).map(|()| "undid it, so it can be onboarded again")
     }
 
     /// Removes what `plan` created. If it was `left_lying` by a killed process, someone may have used it since.
@@ -149,6 +177,9 @@ impl Federation {
             }
             if let Some(kept) = plan.earlier_branch.as_ref().filter(|_| ours) {
                 self.repository.rename_branch(kept, &branch)?;
+            }
+            if let (Some(tip), None) = (&plan.earlier_tip, self.repository.branch_tip(&branch)?) {
+                self.repository.create_branch(&branch, tip)?;
             }
         }
         self.journal.write(|tables| tables.end_provisioning(team.name.as_str()))

@@ -152,6 +152,7 @@ impl Federation {
             return Err(Error::refused(format!("team {name} is paused"))
                 .with_hint(format!("run `metasquad resume {name}` first")));
         }
+        self.refuse_if_half_restored(team)?;
         let verified = self.verify_branch(team)?;
         // Everything that can refuse the launch comes before the reset.
         let brief = self.brief(team, &verified.files, options)?;

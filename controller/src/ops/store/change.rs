@@ -69,7 +69,7 @@ pub(super) fn ignore_file_of(key: &str) -> Option<String> {
 
 pub(super) async fn write(storage: &dyn StorageProvider, key: &str, text: &str) -> Result<()> {
     if let Some(rules) = ignore_file_of(key)
-        && storage.local_path(&rules).is_some_and(|path| !path.exists())
+        && storage.local_path(&rules).is_some_and(|path| !path.metadata().is_ok_and(|file| file.len() > 0))
     {
         // A write would go through a draft, which git could see.
         storage.append(&rules, "*\n").await?;

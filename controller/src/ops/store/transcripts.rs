@@ -1,5 +1,6 @@
 //! Runs' transcripts in the store.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -16,9 +17,12 @@ pub(super) const TRANSCRIPTS: &str = "transcripts";
 const LIMIT: u64 = 16 * MEGABYTE;
 
 /// Clones that share a store each number their runs from 1, so the time is part of the key.
+fn folder_of(run: &Run) -> String {
+    format!("{TRANSCRIPTS}/{}/{}-{}", run.team, run.queued_at.strftime("%Y%m%dT%H%M%SZ"), run.id)
+}
+
 fn key_of(run: &Run, file: &Path) -> String {
-    let (time, name) = (run.queued_at.strftime("%Y%m%dT%H%M%SZ"), file.file_name().unwrap_or_default());
-    format!("{TRANSCRIPTS}/{}/{time}-{}/{}", run.team, run.id, name.display())
+    format!("{}/{}", folder_of(run), file.file_name().unwrap_or_default().display())
 }
 
 fn end_of(path: &Path) -> io::Result<String> {
@@ -45,6 +49,18 @@ impl Federation {
             }
         }
         Ok(())
+    }
+
+    /// Those of `runs` that the store has a transcript of.
+    pub(in crate::ops) fn having_transcripts(&self, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+        let keys = self.store.keys_in(TRANSCRIPTS)?;
+        let folders: HashSet<_> = keys.iter().filter_map(|key| Some(key.rsplit_once('/')?.0)).collect();
+        runs.retain(|run| folders.contains(folder_of(run).as_str()));
+        Ok(runs)
+    }
+
+    pub(in crate::ops) fn delete_transcript(&self, run: &Run) -> Result<()> {
+        self.store.with(|storage| super::block_on(storage.delete_dir(&folder_of(run))))
     }
 
     /// Brings an ended run's files back from the store, if the `needed` one is gone.

@@ -29,6 +29,7 @@ const AFTER_ERROR: Duration = Duration::from_secs(10);
 /// Usage changes with every answer of every model.
 const SPENDING_PACE: Duration = Duration::from_secs(1);
 const EXPORT_PACE: Duration = Duration::from_millis(200);
+const PRUNING_PACE: Duration = Duration::from_secs(3600);
 /// The kinds of event that the supervisor's own log repeats.
 const LOGGED: [&str; 6] = ["recovery", "escalated", "needs-approval", "budget", "undelivered", "worker"];
 const EVENTS_AT_ONCE: u32 = 1000;
@@ -43,6 +44,8 @@ pub enum Subject {
     Telemetry,
     /// The writes that wait for the store.
     Store,
+    /// What has outlived its retention.
+    Pruning,
     /// The queue of turns.
     Tasks,
     /// The notifications for one target.
@@ -74,6 +77,14 @@ fn after(delay: Duration, subject: Subject) -> (Subject, Duration, Urgency) {
 
 fn until(time: Timestamp) -> Duration {
     time.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+}
+
+fn prune(federation: &Federation) -> Result<FollowUps> {
+    if federation.config.retention == config::Retention::default() {
+        return Ok(Vec::new());
+    }
+    let failure = federation.prune(&Default::default(), &|_, _| {})?.failures.pop();
+    failure.map_or(Ok(vec![after(PRUNING_PACE, Subject::Pruning)]), |failure| Err(failure.error.about("Pruning")))
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -151,6 +162,7 @@ impl Jobs {
             Subject::Spending => self.count_spending(federation),
             Subject::Tasks => self.dispatch(federation),
             Subject::Store => federation.flush_store()?.problems.into_iter().next().map_or(Ok(Vec::new()), Err),
+            Subject::Pruning => prune(federation),
             Subject::Telemetry => {
                 let more = self.board.exporter().follow(federation, &self.board)?;
                 Ok(more.then(|| after(EXPORT_PACE, Subject::Telemetry)).into_iter().collect())
@@ -200,7 +212,7 @@ impl Jobs {
                 *locked(&self.survey) = (Instant::now(), Arc::new(Survey::new(&federation)));
                 sources.entries.values_mut().for_each(String::clear);
                 // A new manifest may name other files.
-                next.push(now(Subject::Federation));
+                next.extend([now(Subject::Federation), now(Subject::Pruning)]);
             }
         }
         let (unfinished, roster) = (federation.unfinished_onboardings()?, federation.roster()?);

@@ -18,6 +18,7 @@ use tokio::task::JoinSet;
 
 pub use self::board::{Board, Change, Overview};
 use self::jobs::{Jobs, Subject};
+pub(super) use self::notify::MARK as NOTIFIED_MARK;
 use self::schedule::{Schedule, Urgency};
 pub use self::view::{Attention, Cell, TeamView};
 use super::Federation;

@@ -14,7 +14,7 @@ use crate::formats::value::{from_environment, shorten};
 use crate::ops::{Failure, Federation};
 use crate::rules::lifecycle::Phase;
 
-const MARK: &str = "notified";
+pub(in crate::ops) const MARK: &str = "notified";
 const EVENTS_AT_ONCE: u32 = 1000;
 /// With pauses that double from a second to the longest, this comes to about a day.
 const MOST_ATTEMPTS: u32 = 150;

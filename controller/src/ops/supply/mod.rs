@@ -14,7 +14,7 @@ pub use self::places::Hook;
 pub(super) use self::places::{SKILL_FOLDERS, find_named, hooks, meta_files};
 use self::renew::Digests;
 pub use self::renew::Renewal;
-pub(super) use self::renew::{digest_at, renew};
+pub(super) use self::renew::{claim, digest_at, renew};
 use crate::adapters::package::{self, Package, PackageFile};
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Context, Error, Result};
@@ -34,9 +34,14 @@ fn hider(folder: &Path) -> PackageFile {
     PackageFile::plain(folder.join(".gitignore"), b"*\n")
 }
 
-/// Creates `folder`, hidden from git. One that is there already is the user's, and stays as it is.
+/// Creates `folder`, hidden from git. One that holds anything is the user's, and stays as it is.
 pub(super) fn hide_if_new(workspace: &Workspace, folder: impl AsRef<Path>) -> Result<()> {
-    if workspace.has(&folder) { Ok(()) } else { hider(folder.as_ref()).write_in(workspace) }
+    // A kill can leave the folder without its rule.
+    let is_blank = || {
+        workspace.stat(&folder).is_ok_and(|found| found.is_some_and(|found| found.is_dir))
+            && workspace.names(&folder).is_ok_and(|names| names.iter().all(|name| name.ends_with(paths::DRAFT_SUFFIX)))
+    };
+    if workspace.has(&folder) && !is_blank() { Ok(()) } else { hider(folder.as_ref()).write_in(workspace) }
 }
 
 /// Supplies a new workspace, and plants its seeds. Seeds are the team's own from then on.
@@ -87,10 +92,17 @@ impl Supplied {
             files.iter().flat_map(|file| places::supplied_paths(&file.path).map(|path| file.at(path))).collect();
         let skills: BTreeSet<_> = wanted.iter().filter_map(|file| places::skill_folder(&file.path)).collect();
         wanted.extend(skills.iter().map(|skill| hider(skill)));
+        // A first supply that is killed is rolled back as a whole.
+        if !self.record.is_empty() && claim(workspace, &mut self.files, &wanted) {
+            self.save(workspace)?;
+        }
         let mut renewal = renew(workspace, &mut self.files, &wanted)?;
         self.renew_record(workspace, record, record_of(package, files), &mut renewal)?;
-        workspace.write(paths::SUPPLIED, serde_json::to_string(self).at("write", paths::SUPPLIED)?)?;
-        Ok(renewal)
+        self.save(workspace).map(|()| renewal)
+    }
+
+    fn save(&self, workspace: &Workspace) -> Result<()> {
+        workspace.write(paths::SUPPLIED, serde_json::to_string(self).at("write", paths::SUPPLIED)?)
     }
 
     /// The same rule as for files, key by key.

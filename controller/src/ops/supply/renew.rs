@@ -13,6 +13,9 @@ use crate::error::Result;
 
 const FILE_LIMIT: u64 = 32 * MEGABYTE;
 
+/// In place of the digest of a file that is about to be supplied for the first time.
+const CLAIMED: &str = "claimed";
+
 /// The digest that each supplied file had when it was supplied, by its path.
 pub type Digests = BTreeMap<PathBuf, String>;
 
@@ -35,6 +38,17 @@ fn foreign_skills(folder: &Workspace, supplied: &Digests, wanted: &[PackageFile]
     skills
 }
 
+/// Notes the `wanted` files that are new as ours. Once that is saved, a [`renew`] that is killed does not leave files
+/// which the next takes for someone else's. Returns whether there are any.
+pub fn claim(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile]) -> bool {
+    let (foreign, before) = (foreign_skills(folder, supplied, wanted), supplied.len());
+    let is_free = |path: &Path| !folder.has(path) && !foreign.iter().any(|skill| path.starts_with(skill));
+    for file in wanted.iter().filter(|file| file.bytes.is_some() && is_free(&file.path)) {
+        supplied.entry(file.path.clone()).or_insert_with(|| CLAIMED.into());
+    }
+    supplied.len() > before
+}
+
 /// Turns what was `supplied` into what is `wanted`, wherever the file is still as it was supplied.
 pub fn renew(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile]) -> Result<Renewal> {
     let foreign = foreign_skills(folder, supplied, wanted);
@@ -53,7 +67,7 @@ pub fn renew(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile])
             continue;
         }
         let current = digest_at(folder, &path);
-        if current.as_ref() == old {
+        if current.as_ref() == old.filter(|old| *old != CLAIMED) {
             if let Some(file) = file {
                 file.write_in(folder)?;
                 renewal.written.push(path.clone());
@@ -70,6 +84,8 @@ pub fn renew(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile])
         } else if old.is_none() {
             // The same file by chance is still its owner's.
             continue;
+        } else if new.is_none() {
+            folder.prune_above(&path);
         }
         match new {
             Some(digest) => supplied.insert(path, digest),
