@@ -2,6 +2,7 @@
 
 mod bench;
 mod components;
+mod crashes;
 mod e2e;
 mod guest;
 mod shell;
@@ -19,6 +20,17 @@ enum Task {
     E2e {
         /// Run only the tests whose names hold one of these
         filters: Vec<String>,
+    },
+    /// Kill the program at every step and at random moments, fill its disk and make its folders read-only
+    Crashes {
+        /// Run only the tests whose names hold one of these
+        filters: Vec<String>,
+        /// How many random moments to kill at
+        #[arg(long, default_value = "1000")]
+        moments: usize,
+        /// Chooses those moments
+        #[arg(long, default_value = "1")]
+        seed: u64,
     },
     /// Time the release build against floors, and print a table
     Bench {
@@ -42,6 +54,7 @@ fn main() -> anyhow::Result<()> {
         Task::Components => components::build_all(repository(), &toolchain::wasm_rustc(repository())?),
         Task::E2e { filters } => e2e::run(repository(), &filters),
         Task::Bench { parts, teams, peer, program } => bench::run(&parts, &teams, peer.as_deref(), program.as_deref()),
+        Task::Crashes { filters, moments, seed } => crashes::run(&filters, moments, seed),
     }
 }
 
