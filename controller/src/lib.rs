@@ -18,6 +18,8 @@ mod adapters;
 pub mod cli;
 mod error;
 pub mod formats;
+#[cfg(test)]
+mod fuzz;
 pub mod mcp;
 mod ops;
 pub mod rules;

@@ -20,6 +20,12 @@ enum Task {
         /// Run only the tests whose names hold one of these
         filters: Vec<String>,
     },
+    /// Feed the parsers far more mutated input than `cargo test` does
+    Fuzz {
+        /// How many inputs each parser gets
+        #[arg(long, default_value = "100000")]
+        cases: String,
+    },
     /// Time the release build against floors, and print a table
     Bench {
         /// The benchmarks to run
@@ -35,6 +41,9 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Components => components::build_all(repository(), &toolchain::wasm_rustc(repository())?),
         Task::E2e { filters } => e2e::run(repository(), &filters),
+        Task::Fuzz { cases } => {
+            shell::run(shell::cargo().args(["test", "--lib", "fuzz::"]).env("PROPTEST_CASES", cases))
+        }
         Task::Bench { parts, teams } => bench::run(&parts, &teams),
     }
 }

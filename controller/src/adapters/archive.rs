@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::files;
 use crate::error::{Context, Result};
 
 /// A file or folder of a workspace, with everything below it.
@@ -58,17 +59,17 @@ pub fn read(archive: &Path, path: &Path, limit: u64) -> Result<Option<Vec<u8>>> 
             let mut entry = entry?;
             if entry.path()? == path && entry.header().entry_type().is_file() {
                 let mut bytes = Vec::new();
-                super::files::within_limit(entry.size(), limit)?;
+                files::within_limit(entry.size(), limit)?;
                 return io::Read::read_to_end(&mut entry, &mut bytes).map(|_| Some(bytes));
             }
         }
         Ok(None)
     };
-    super::files::if_present(File::open(archive).and_then(find)).map(Option::flatten).at("read", archive)
+    files::if_present(files::open(archive).and_then(find)).map(Option::flatten).at("read", archive)
 }
 
 pub fn unpack(archive: &Path, workspace: &Path) -> Result<()> {
-    let mut reader = tar::Archive::new(io::BufReader::new(File::open(archive).at("read", archive)?));
+    let mut reader = tar::Archive::new(io::BufReader::new(files::open(archive).at("read", archive)?));
     reader.set_preserve_permissions(true);
     reader.unpack(workspace).at("unpack", archive)
 }

@@ -1,6 +1,6 @@
 //! Reading and writing single files without hanging, overflowing or tearing.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
@@ -35,12 +35,29 @@ pub fn within_limit(size: u64, limit: u64) -> io::Result<()> {
     Ok(())
 }
 
+fn regular(file: &File) -> io::Result<fs::Metadata> {
+    Some(file.metadata()?).filter(fs::Metadata::is_file).ok_or_else(|| io::Error::other("not a regular file"))
+}
+
+/// Opens a regular file. A FIFO would make the caller wait, and a device need never end.
+pub fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    let file = options.custom_flags(NO_WAIT).open(path)?;
+    regular(&file).map(|_| file)
+}
+
+/// Opens a regular file to read it.
+pub fn open(path: &Path) -> io::Result<File> {
+    open_with(File::options().read(true), path)
+}
+
+/// Opens a regular file to add to it, creating it if need be.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    open_with(File::options().append(true).create(true), path)
+}
+
 /// The content of a regular file of at most `limit` bytes.
 pub fn read_open(file: File, limit: u64) -> io::Result<Content> {
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
+    let metadata = regular(&file)?;
     within_limit(metadata.len(), limit)?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     file.take(metadata.len()).read_to_end(&mut bytes)?;
@@ -83,7 +100,7 @@ pub fn move_folder(from: &Path, to: &Path) -> Result<()> {
 
 /// Sets a file's time to now, creating it if need be.
 pub fn touch(path: &Path) -> Result<()> {
-    let open = || File::options().append(true).create(true).open(path);
+    let open = || open_to_append(path);
     let opened = open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()));
     opened.and_then(|file| file.set_modified(std::time::SystemTime::now())).at("write", path)
 }

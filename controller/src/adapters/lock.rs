@@ -7,14 +7,14 @@ use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType, Pid};
 
-use super::files::if_present;
+use super::files::{self, if_present};
 use crate::error::{Context, Result};
 
 fn open(path: &Path) -> Result<File> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).at("create", folder)?;
     }
-    File::options().read(true).write(true).create(true).truncate(false).open(path).at("open", path)
+    files::open_with(File::options().read(true).write(true).create(true).truncate(false), path).at("open", path)
 }
 
 /// Excludes other threads and processes until it is dropped.
@@ -69,7 +69,7 @@ impl RunLock {
 
     /// Who holds the lock, as the kernel knows it.
     pub fn holder(path: &Path) -> Result<Option<Holder>> {
-        let Some(file) = if_present(File::open(path)).at("open", path)? else { return Ok(None) };
+        let Some(file) = if_present(files::open(path)).at("open", path)? else { return Ok(None) };
         let blocking = rustix::process::fcntl_getlk(&file, &Flock::from(FlockType::WriteLock)).at("inspect", path)?;
         Ok(blocking.map(|lock| Holder { pid: lock.pid }))
     }

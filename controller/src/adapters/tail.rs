@@ -1,13 +1,14 @@
 //! Following a file that another process writes, in which some lines are JSON objects.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::files::{MEGABYTE, if_present};
+use super::files::{self, MEGABYTE, if_present};
 use crate::error::{Context, Result};
+use crate::formats::schema::parse_json;
 
 const CHUNK: u64 = MEGABYTE;
 /// A longer line is passed on as text.
@@ -63,8 +64,9 @@ impl Tail {
         self.length = if_present(fs::metadata(&self.path)).at("read", &self.path)?.map_or(0, |metadata| metadata.len());
         let mut chunk = vec![0; self.backlog().min(CHUNK) as usize];
         if !chunk.is_empty() {
-            let count =
-                File::open(&self.path).and_then(|file| file.read_at(&mut chunk, self.offset)).at("read", &self.path)?;
+            let count = files::open(&self.path)
+                .and_then(|file| file.read_at(&mut chunk, self.offset))
+                .at("read", &self.path)?;
             chunk.truncate(count);
             self.offset += count as u64;
         }
@@ -89,7 +91,7 @@ impl Tail {
         let rest = self.pending.split_off(self.pending.len() - torn);
         let text = String::from_utf8_lossy(&std::mem::replace(&mut self.pending, rest)).into_owned();
         self.mid_text = !whole;
-        match (may_be_object.then(|| serde_json::from_str(&text).ok()).flatten(), pieces.last_mut()) {
+        match (may_be_object.then(|| parse_json(text.as_bytes()).ok()).flatten(), pieces.last_mut()) {
             (Some(object), _) => pieces.push(Piece::Object(object, text)),
             (None, Some(Piece::Text(earlier))) => earlier.push_str(&text),
             (None, _) => pieces.extend((!text.is_empty()).then_some(Piece::Text(text))),

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use notify::{Config, Event, EventKindMask, PollWatcher, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::Flag;
+use notify::{Config, Event, EventKind, EventKindMask, PollWatcher, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::error::{Context, Result};
 
@@ -15,7 +16,7 @@ const POLL: Duration = Duration::from_secs(1);
 
 /// Folders, each watched on behalf of one key. Where the system refuses a watch, the folder is polled.
 pub struct Watches<K> {
-    native: Option<RecommendedWatcher>,
+    native: Option<Box<dyn Watcher + Send + Sync>>,
     poller: PollWatcher,
     owners: Arc<RwLock<HashMap<PathBuf, K>>>,
     folders: HashMap<K, Vec<Folder>>,
@@ -50,8 +51,13 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static> Watches<K> {
             }
         };
         let config = Config::default().with_event_kinds(EventKindMask::CORE).with_poll_interval(POLL);
+        // An error of the system's watcher is a failed read of its queue, so events may be lost.
+        let handle = handler.clone();
+        let missed = |_| Ok(Event::new(EventKind::Other).set_flag(Flag::Rescan));
+        let native_handler = move |event: notify::Result<Event>| handle(event.or_else(missed));
+        let native = (!poll_only).then(|| RecommendedWatcher::new(native_handler, config.clone()).ok()).flatten();
         Ok(Self {
-            native: (!poll_only).then(|| RecommendedWatcher::new(handler.clone(), config.clone()).ok()).flatten(),
+            native: native.map(|watcher| Box::new(watcher) as _),
             poller: PollWatcher::new(handler, config).doing("watch for changes")?,
             owners,
             folders: HashMap::new(),
@@ -84,5 +90,44 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static> Watches<K> {
             }
         }
         self.folders.extend((!kept.is_empty()).then(|| (key.clone(), kept)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The system, once its watches are used up. Really using them up would break the machine's other programs.
+    struct UsedUp;
+
+    impl Watcher for UsedUp {
+        fn new<F: notify::EventHandler>(_: F, _: Config) -> notify::Result<Self> {
+            Ok(Self)
+        }
+
+        fn watch(&mut self, _: &Path, _: RecursiveMode) -> notify::Result<()> {
+            Err(notify::Error::new(notify::ErrorKind::MaxFilesWatch))
+        }
+
+        fn unwatch(&mut self, _: &Path) -> notify::Result<()> {
+            Err(notify::Error::watch_not_found())
+        }
+
+        fn kind() -> notify::WatcherKind {
+            notify::WatcherKind::NullWatcher
+        }
+    }
+
+    #[test]
+    fn case_17_a_folder_that_cannot_be_watched_is_polled() {
+        let (folder, (sender, heard)) = (tempfile::tempdir().unwrap(), std::sync::mpsc::channel());
+        let hear = move |change: Option<(&u8, &Path)>| drop(sender.send(change.map(|(_, path)| path.to_owned())));
+        let mut watches = Watches::new(false, hear).unwrap();
+        watches.native = Some(Box::new(UsedUp));
+        watches.cover(&1, [folder.path().to_owned()]);
+        let status = folder.path().join("status.json");
+        std::fs::write(&status, "{}").unwrap();
+        let mut changes = std::iter::from_fn(|| heard.recv_timeout(Duration::from_secs(120)).ok());
+        assert!(changes.any(|path| path.as_ref() == Some(&status)));
     }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod events;
+mod input;
 mod output;
 mod table;
 mod text;

@@ -3,6 +3,7 @@
 pub(crate) mod aggregation;
 pub mod config;
 pub(crate) mod event;
+mod json;
 pub mod learning;
 pub mod manifest;
 pub(crate) mod marketplace;

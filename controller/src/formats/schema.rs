@@ -7,7 +7,8 @@ use jsonschema::{ValidationError, Validator};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::value::{decode, shorten};
+pub(crate) use super::json::parse_json;
+use super::value::shorten;
 use crate::error::{Error, Result};
 
 /// One of the schemas in `schemas/`, compiled on first use.
@@ -73,17 +74,6 @@ impl Schema {
             }
         })
     }
-}
-
-pub(crate) fn parse_json(bytes: &[u8]) -> Result<Value> {
-    serde_json::from_str(decode(bytes)?).map_err(|cause| {
-        let fix = if cause.is_eof() {
-            "the file ends too early: write it again in full"
-        } else {
-            "correct the JSON at that place"
-        };
-        Error::invalid(format!("not valid JSON: {cause}")).with_hint(fix)
-    })
 }
 
 /// The place of a violation, such as `$.items[2].id`.

@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::rules::tasks::plain;
 
 const MOST_TASKS: usize = 200_000;
+/// As many as a spreadsheet has.
+const MOST_COLUMNS: usize = 16_384;
 pub const TITLE: [&str; 4] = ["title", "name", "summary", "task"];
 
 /// One entry, with its keys in their plain form.
@@ -62,20 +64,31 @@ fn from_json(bytes: &[u8]) -> Result<Vec<Row>> {
         let fields = entry.as_object().cloned().unwrap_or_else(|| Map::from_iter([("title".into(), entry.clone())]));
         Row::new(format!("entry {number}"), fields.into_iter())
     };
-    Ok(list.iter().zip(1..).map(row).collect())
+    Ok(list.iter().zip(1..).take(MOST_TASKS + 1).map(row).collect())
 }
 
 fn from_csv(text: &str) -> Result<Vec<Row>> {
+    // Excel takes a first line such as `sep=;` for the name of the delimiter, so exports add one.
+    let named =
+        text.split_once('\n').filter(|(first, _)| first.starts_with("sep=") && first.trim_end_matches('\r').len() == 5);
+    let text = named.map_or(text, |(_, rest)| rest);
     let heading = text.lines().next().unwrap_or_default();
     let delimiter = [b'\t', b';', b','].into_iter().max_by_key(|mark| heading.matches(char::from(*mark)).count());
+    let delimiter = named.map(|(first, _)| first.as_bytes()[4]).or(delimiter);
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter.unwrap_or(b',')).flexible(true).from_reader(text.as_bytes());
     let (heads, mut rows) = (reader.headers().map_err(Error::invalid)?.clone(), Vec::new());
+    if heads.len() > MOST_COLUMNS {
+        return Err(Error::refused(format!("an import is limited to {MOST_COLUMNS} columns")));
+    }
     if !heads.iter().any(|head| TITLE.contains(&plain(head).as_str())) {
         return Err(Error::invalid(format!("its first line, {:?}, has no heading `title`", shorten(heading, 80)))
             .with_hint("give a JSON list, or CSV that starts with its headings"));
     }
     for (record, number) in reader.records().zip(2..) {
+        if rows.len() > MOST_TASKS {
+            break;
+        }
         let record = record.map_err(Error::invalid)?;
         // The reader ends an open quote at the end of the file.
         let swallows = |cell: &str| cell.trim_end().contains('\n') && text.ends_with(cell);
@@ -86,7 +99,11 @@ fn from_csv(text: &str) -> Result<Vec<Row>> {
             return Err(Error::invalid(format!("row {number} has more cells than there are headings"))
                 .with_hint("put text with a comma in quotes"));
         }
-        let cells = heads.iter().zip(&record).map(|(head, cell)| (head.to_owned(), cell.replace("\r\n", "\n").into()));
+        let cells = heads
+            .iter()
+            .zip(&record)
+            .filter(|(_, cell)| !cell.is_empty())
+            .map(|(head, cell)| (head.to_owned(), cell.replace("\r\n", "\n").into()));
         rows.extend(
             record.iter().any(|cell| !cell.trim().is_empty()).then(|| Row::new(format!("row {number}"), cells)),
         );

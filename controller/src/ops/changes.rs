@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Federation;
-use crate::adapters::git::worktree;
+use crate::adapters::git::changes;
 use crate::adapters::workspace::paths;
 use crate::error::Result;
 
@@ -42,7 +42,7 @@ impl Federation {
         let team = self.live_team(name)?;
         self.verify_workspace(&team)?;
         let mut changed = if team.placement.is_worktree() {
-            worktree::changed_files(&team.location, &self.base_of(&team)?)?
+            changes::changed_files(&team.location, &self.base_of(&team)?)?
         } else {
             self.own_files(&team.location).map(|path| (path, "added")).collect()
         };

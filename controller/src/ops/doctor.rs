@@ -80,6 +80,9 @@ impl Diagnosis {
             Ok(version) => diagnosis.git = Some(version.trim_start_matches("git version ").to_owned()),
             Err(error) => diagnosis.problems.push(error),
         }
+        diagnosis
+            .problems
+            .extend(diagnosis.git.as_deref().and_then(|git| crate::adapters::git::check_version(git).err()));
         let federation = Federation::discover(&folder).map_err(|error| match error.kind() {
             ErrorKind::NotFound => diagnosis.warnings.push(error.with_its_hint()),
             _ => diagnosis.problems.push(error),

@@ -1,6 +1,7 @@
 //! An archetype's hooks: native scripts that run in the workspace, with a time limit.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 
 use serde::Serialize;
@@ -74,6 +75,18 @@ pub(super) fn digests(workspace: &Workspace) -> Result<BTreeMap<String, String>>
     Ok(hooks.filter_map(|path| digest(workspace, &path).map(|digest| (path, digest))).collect())
 }
 
+/// Bash would wait on a FIFO. It takes a BOM or a CR for a part of a word, and so runs other commands than it seems to.
+fn check_script(script: &Path) -> Result<()> {
+    let bytes = files::read_required(script, SMALL_FILE)?;
+    let is_for_bash = interpreter(&script.to_string_lossy()).0 == "bash";
+    let has_cr = bytes.ends_with(b"\r") || bytes.windows(2).any(|pair| pair == b"\r\n");
+    if is_for_bash && (has_cr || bytes.starts_with("\u{feff}".as_bytes())) {
+        let unfit = Error::invalid("bash cannot run a script with CRLF line ends or a byte order mark");
+        return Err(unfit.about(script.display()).with_hint("save it as UTF-8 with LF line ends"));
+    }
+    Ok(())
+}
+
 impl Federation {
     /// An operator may run an edited hook. Recovery runs only what was pinned.
     pub(super) fn check_hook_trust(&self, team: &Team, workspace: &Workspace, path: &str, actor: Actor) -> Result<()> {
@@ -89,6 +102,7 @@ impl Federation {
 
     /// The caller holds the team's lock and has taken a snapshot.
     pub(super) fn run_hook(&self, team: &Team, path: &str, actor: Actor) -> Result<HookRun> {
+        check_script(&team.location.join(path))?;
         let (program, arguments) = interpreter(path);
         let mut command = Command::new(program);
         self.put_in_workspace(team, &mut command);

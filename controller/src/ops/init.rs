@@ -73,7 +73,8 @@ impl Federation {
         if !options.dry_run {
             federation.exclude_our_files([])?;
         }
-        let mut warnings: Vec<_> = federation.repository.current_base().err().iter().map(Error::to_string).collect();
+        let mut warnings: Vec<_> =
+            federation.repository.current_base().err().iter().map(Error::with_its_hint).collect();
         let unwritten = |error: Error| warnings.push(format!("some built-in skills are missing: {error}"));
         let skills = federation.scaffold_skills(options.dry_run).map_err(unwritten).unwrap_or_default();
         Ok(Initialized { root: federation.root().to_owned(), written, skills, warnings })

@@ -122,8 +122,9 @@ impl Federation {
     }
 
     fn changed_includes(&self, team: &Team) -> Result<Vec<String>> {
+        let read = |path: PathBuf| files::read_required(&path, worktree::INCLUDED_FILE_LIMIT).ok();
         let differs =
-            |path: &PathBuf| std::fs::read(team.location.join(path)).ok() != std::fs::read(self.root().join(path)).ok();
+            |path: &PathBuf| read(team.location.join(path)).is_none_or(|own| Some(own) != read(self.root().join(path)));
         let changed = worktree::included_files(&self.repository, &team.location, &[])?.into_iter().filter(differs);
         Ok(changed
             .map(|path| format!("{} differs from the main checkout's; the snapshot keeps it", path.display()))

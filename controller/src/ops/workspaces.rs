@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::Federation;
+use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::git::worktree::Worktree;
 use crate::adapters::git::{self, Repository, exclude};
 use crate::adapters::lock::Lock;
@@ -89,9 +90,9 @@ impl Federation {
                 .ok()
                 .map(|owner| owner.root)
                 .filter(|root| real(&team.location).as_ref() != Some(root)),
-            Placement::Directory => std::fs::read_to_string(team.location.join(paths::ROOT_POINTER))
+            Placement::Directory => files::read_required(&team.location.join(paths::ROOT_POINTER), MEGABYTE)
                 .ok()
-                .and_then(|root| real(root.trim().as_ref())),
+                .and_then(|root| real(String::from_utf8_lossy(&root).trim().as_ref())),
         };
         if owner.map_or(!has_twin, |owner| owner == self.root()) {
             return Ok(());

@@ -66,6 +66,41 @@ fn case_17_a_manifest_loads_with_a_bom_or_crlf_and_is_named_as_utf16() {
 }
 
 #[test]
+fn case_17_a_skill_loads_with_a_bom_or_crlf_and_is_named_as_utf16() {
+    let repo = Repo::new();
+    let skill = "---\ndescription: Café\n---\nOne\nTwo\n";
+    for (id, bytes) in [
+        ("bom", format!("\u{feff}{skill}").into()),
+        ("crlf", skill.replace('\n', "\r\n").into()),
+        ("wide", utf16(skill)),
+    ] {
+        write(repo.root.join(format!(".squad/skills/{id}/SKILL.md")), bytes);
+    }
+    for id in ["bom", "crlf"] {
+        assert_has(repo.json(&format!("skills show {id}")), &[r#""description":"Café""#, r#""content":"One\nTwo""#]);
+    }
+    repo.cli("skills list").says(&["wide/SKILL.md", "UTF-16"]);
+}
+
+#[test]
+fn a_hook_that_bash_would_misread_is_named_and_not_run() {
+    let repo = Repo::with_team("generic");
+    for script in ["touch ran\r\n", "\u{feff}set -e\ntouch ran\n"] {
+        write(repo.workspace("a").join(".squad/cleanup-hook.sh"), script);
+        repo.cli("reset a").fails(&["cleanup-hook.sh", "LF line ends"]);
+        assert_eq!(repo.sh("find .worktrees -name 'ran*'"), "");
+    }
+}
+
+#[test]
+fn a_csv_file_may_name_its_delimiter() {
+    let repo = Repo::new();
+    write(repo.outside("tasks.csv"), "\u{feff}sep=|\r\nTitle|Priority\r\nOne, two|high\r\n");
+    repo.ok("task import ../tasks.csv");
+    assert_eq!(each(&repo.json("task list")["tasks"], "title"), ["One, two"]);
+}
+
+#[test]
 fn a_bad_signal_or_learning_is_named_and_the_rest_are_read() {
     let repo = Repo::with_team("generic");
     let workspace = repo.workspace("a");

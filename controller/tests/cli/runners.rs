@@ -102,6 +102,44 @@ fn an_acp_agent_is_granted_routine_work_that_the_policy_allows() {
 }
 
 #[test]
+fn an_acp_agent_of_another_version_or_with_a_turn_cut_short_is_not_done() {
+    let repo = Repo::with_team("generic");
+    let answer = r#"answer() { read -r request; echo "{\"id\": $1, \"result\": $2}"; }"#;
+    let turn = |reason| {
+        format!(
+            r#"answer 1 '{{"protocolVersion": 1}}'; answer 3 '{{"sessionId": "s"}}'; answer 5 '{{"stopReason": "{reason}"}}'"#
+        )
+    };
+    for (script, words) in [
+        (r#"answer 1 '{"protocolVersion": 2}'"#.to_owned(), "speaks version 2"),
+        (turn("max_tokens"), "most tokens"),
+        (turn("max_turn_requests"), "most requests"),
+    ] {
+        repo.stand_in("acp", &format!("{answer}; {script}; cat > /dev/null"));
+        repo.cli("launch a --wait --step one").fails(&["crashed", words]);
+    }
+}
+
+#[test]
+fn a_prompt_over_codexs_limit_is_refused_before_it_starts() {
+    let repo = Repo::with_team("generic");
+    repo.stand_in("codex", "touch ran");
+    write(repo.outside("prompt.md"), "x".repeat(1 << 20));
+    repo.cli("launch a --wait --prompt-file ../prompt.md").fails(&["limit of 1048576 characters"]);
+    assert!(!repo.workspace("a").join("ran").exists());
+}
+
+#[test]
+fn half_a_character_from_a_javascript_agent_costs_neither_its_usage_nor_its_call() {
+    let repo = Repo::with_team("generic");
+    let message = r#"{"id": "1", "model": "m", "usage": {"output_tokens": 5}, "content": [{"type": "text", "text": "cut \ud83d"}]}"#;
+    repo.stand_in("claude", &format!(r#"printf '%s\n' '{{"type": "assistant", "message": {message}}}'"#));
+    repo.ok("launch a --wait");
+    assert_eq!(repo.json("cost")["total"]["output_tokens"], 5);
+    repo.feed(&repo.root, "hook claude", r#"{"tool_name": "Bash", "tool_input": {"command": "echo \ud83d"}}"#).ok();
+}
+
+#[test]
 fn doctor_says_what_is_installed_and_what_is_wrong() {
     let repo = Repo::with_team("generic");
     repo.stand_in("claude", "[ $1 = --version ] && echo '9.8.7 (Claude Code)'");

@@ -53,6 +53,29 @@ fn case_1_and_17_every_step_that_destroys_can_be_undone_without_the_stash_or_con
 }
 
 #[test]
+fn case_1_a_lone_untracked_file_that_status_hides_survives_every_step() {
+    let repo = Repo::new();
+    repo.sh("git config status.showUntrackedFiles no");
+    repo.configure(json!({"agentCommand": "true"}));
+    let workspace = repo.probe("a", "ok");
+    destructive(&repo, "a");
+    write(workspace.join("only.txt"), "work");
+    for action in ["send-directive", "relaunch", "stop", "escalate", "pause"] {
+        write(workspace.join("probe.txt"), format!("propose {action} now"));
+        assert_has(repo.cli("--non-interactive recover --apply a").stdout, &[action]);
+        assert_eq!(read(workspace.join("only.txt")), "work", "{action}");
+    }
+    repo.ok("resume a");
+    for step in ["retire a", "launch a --reset --wait"] {
+        assert_eq!(repo.sh_in(&workspace, "git status --porcelain"), "");
+        repo.cli(&format!("--non-interactive {step}")).says(&["metasquad restore a"]);
+        assert!(!workspace.join("only.txt").exists(), "{step}");
+        repo.ok("restore a");
+        assert_eq!(read(workspace.join("only.txt")), "work", "{step}");
+    }
+}
+
+#[test]
 fn a_snapshot_leaves_the_index_alone() {
     let repo = Repo::with_team("generic");
     repo.sh_in(&repo.workspace("a"), EVERY_KIND_OF_WORK);

@@ -52,6 +52,9 @@ fn case_4_monitoring_never_touches_an_index() {
     for command in ["monitor", "triage", "recover", "conflicts", "history a", "launch a --dry-run"] {
         repo.ok(command);
     }
+    let served = repo.serve("");
+    assert_has(served.text("/teams/a"), &["Changed files"]);
+    assert_eq!(served.get("teams/a/files")["files"], json!([]));
     assert_eq!(stamp(), before);
 
     std::thread::scope(|scope| {
@@ -60,6 +63,7 @@ fn case_4_monitoring_never_touches_an_index() {
         });
         while !agent.is_finished() {
             assert_eq!(repo.team("a")["health"], "healthy");
+            assert!(served.get("teams/a/files")["files"].is_array());
         }
     });
     assert_eq!(repo.sh("git rev-list --count main..squad/a"), "200");
@@ -77,6 +81,8 @@ fn case_5_a_slow_checkout_is_left_alone_and_a_killed_one_is_redone() {
     eventually(|| began.exists());
     let team = repo.team("a");
     assert_eq!(json!([team["state"], team["health"], team["actions"]]), json!(["provisioning", "healthy", []]));
+    repo.ok("recover --apply --stall-after 0s");
+    assert!(onboarding.try_wait().unwrap().is_none() && repo.team("a")["state"] == "provisioning");
     onboarding.kill().unwrap();
     onboarding.wait().unwrap();
     write(&gate, "");
@@ -160,7 +166,8 @@ fn case_8_listed_ignored_files_are_copied_and_never_committed() {
         ("apps/api/main.txt", ""),
     ]);
     repo.sh("echo TOKEN=dummy-one > .env; echo TOKEN=dummy-two > apps/api/.env; chmod 600 .env; touch unlisted.key not-ignored");
-    repo.onboard("first", "coding");
+    assert!(!format!("{:?}", repo.cli("-v onboard first --archetype coding")).contains("dummy"));
+    assert!(repo.workspace("first").join(".env").exists());
     let workspace = repo.onboard("a", "coding");
     repo.launch_and_wait(
         "a",

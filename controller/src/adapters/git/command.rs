@@ -10,7 +10,7 @@ use std::process::{Command, Output, Stdio};
 use crate::error::{Context, Error, Result};
 
 /// Variables that would point git at a repository other than the one in its working directory.
-const REPOSITORY_VARIABLES: [&str; 9] = [
+const REPOSITORY_VARIABLES: [&str; 13] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -20,7 +20,15 @@ const REPOSITORY_VARIABLES: [&str; 9] = [
     "GIT_NAMESPACE",
     "GIT_PREFIX",
     "GIT_CEILING_DIRECTORIES",
+    "GIT_CONFIG",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_QUARANTINE_PATH",
 ];
+
+/// Git exports these to hooks and aliases, and they change what our paths match.
+const PATHSPEC_VARIABLES: [&str; 4] =
+    ["GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"];
 
 /// Makes git, in `command` and its children, go by the working directory alone.
 pub fn forget_repository(command: &mut Command) -> &mut Command {
@@ -35,6 +43,11 @@ impl Git {
         let mut command = Command::new("git");
         forget_repository(&mut command).current_dir(folder).stdin(Stdio::null());
         command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        // git2 must be able to read a repository that we create, whatever the user's defaults are.
+        command.env("GIT_DEFAULT_REF_FORMAT", "files").env("GIT_DEFAULT_HASH", "sha1");
+        for name in PATHSPEC_VARIABLES {
+            command.env_remove(name);
+        }
         Self(command)
     }
 
@@ -71,8 +84,9 @@ impl Git {
     /// Runs git, and takes any exit code in `expected` as an answer.
     pub fn output(mut self, expected: &[i32]) -> Result<Output> {
         tracing::debug!(command = ?self.0.get_args().collect::<Vec<_>>(), "git");
-        let output =
-            self.0.output().doing("run git").map_err(|error| error.with_hint("check that git is on the PATH"))?;
+        let folder = self.0.get_current_dir().unwrap_or(Path::new(".")).to_owned();
+        let output = super::fifos::reading_as_empty(&folder, || self.0.output());
+        let output = output.doing("run git").map_err(|error| error.with_hint("check that git is on the PATH"))?;
         if output.status.code().is_some_and(|code| expected.contains(&code)) {
             return Ok(output);
         }

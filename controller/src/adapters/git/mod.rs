@@ -2,14 +2,18 @@
 //! which takes no locks.
 
 pub mod carry;
+pub mod changes;
 mod command;
 pub mod exclude;
 pub mod fetch;
+mod fifos;
 pub mod history;
 pub mod repository;
 pub mod snapshot;
 pub mod transfer;
+mod version;
 pub mod worktree;
 
 pub use command::{Git, forget_repository};
 pub use repository::Repository;
+pub use version::check_version;

@@ -1,6 +1,7 @@
 //! Finding a repository and reading its refs.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use git2::{ErrorCode, RepositoryOpenFlags};
 
@@ -18,8 +19,19 @@ pub struct Repository {
 
 /// Opens exactly `folder`, whatever the environment says and whatever lies above it.
 pub(super) fn open(folder: &Path) -> Result<git2::Repository> {
-    git2::Repository::open_ext(folder, RepositoryOpenFlags::NO_SEARCH, [] as [&str; 0])
-        .at("open the repository at", folder)
+    // Partial clones that an older git made name this extension. It changes nothing that we read.
+    // SAFETY: every use of git2 that reads the list starts here, and waits for this one write.
+    static EXTENSIONS: LazyLock<Result<()>> =
+        LazyLock::new(|| unsafe { git2::opts::set_extensions(&["partialclone"]) }.doing("set up git2"));
+    EXTENSIONS.clone()?;
+    let opened = git2::Repository::open_ext(folder, RepositoryOpenFlags::NO_SEARCH, [] as [&str; 0]);
+    opened.at("open the repository at", folder).map_err(|error| match error.to_string() {
+        said if said.contains("extensions.refstorage") => error.with_hint(
+            "reftable is not supported: run `git refs migrate --ref-format=files`, or clone with --ref-format=files",
+        ),
+        said if said.contains("object format") => error.with_hint("only SHA-1 repositories are supported"),
+        _ => error,
+    })
 }
 
 pub(super) fn real_path(path: &Path) -> Result<PathBuf> {

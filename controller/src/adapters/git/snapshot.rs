@@ -36,6 +36,8 @@ impl<'a> Capture<'a> {
         worktree: Option<&'a Worktree>,
         caches: &[String],
     ) -> Result<Self> {
+        // Git would wait for ever on one that is no regular file.
+        super::exclude::patterns(repository)?;
         let scratch = tempfile::tempdir().doing("create a temporary folder")?;
         let mut capture = Self {
             repository,
@@ -70,12 +72,9 @@ impl<'a> Capture<'a> {
     }
 
     fn start_from_index(&mut self, real: &Path) -> Result<()> {
-        let copy = self.scratch.path().join("index");
-        let Some(metadata) = files::if_present(fs::metadata(real)).at("read", real)? else { return Ok(()) };
-        // Git trusts cached file sizes and times only if they are older than the index, so the copy keeps its age.
-        let copied = fs::copy(real, &copy)
-            .and_then(|_| File::options().write(true).open(&copy)?.set_modified(metadata.modified()?));
-        copied.at("copy", real)?;
+        if !copy_index(real, &self.scratch.path().join("index"))? {
+            return Ok(());
+        }
         let mut conflicted = false;
         for entry in records(&self.git().args(["ls-files", "-z", "-v", "--stage"]).output(&[0])?.stdout) {
             // "H 100644 <id> 0\tpath"
@@ -130,6 +129,18 @@ impl<'a> Capture<'a> {
         }
         Ok(())
     }
+}
+
+/// Returns false if there is no index.
+pub(super) fn copy_index(real: &Path, copy: &Path) -> Result<bool> {
+    let Some(mut index) = files::if_present(files::open(real)).at("read", real)? else { return Ok(false) };
+    let mut write = || {
+        let mut copy = File::create(copy)?;
+        std::io::copy(&mut index, &mut copy)?;
+        // Git trusts cached file sizes and times only if they are older than the index, so the copy keeps its age.
+        copy.set_modified(index.metadata()?.modified()?)
+    };
+    write().at("copy", real).map(|()| true)
 }
 
 /// A commit of `tree` that keeps `parents` alive, and the `staged` files too.

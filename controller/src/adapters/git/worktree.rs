@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 
 /// Lists the ignored files, such as `.env`, that a new worktree needs from the main checkout.
 const INCLUDE_FILE: &str = ".worktreeinclude";
+pub const INCLUDED_FILE_LIMIT: u64 = 256 * files::MEGABYTE;
 
 const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
@@ -128,33 +129,4 @@ pub fn included_files(repository: &Repository, checkout: &Path, skip: &[String])
     listed.retain(|path| !checkout.join(path).is_dir());
     let ignored = Git::at(checkout).args(["check-ignore", "-z", "--stdin"]).input_paths(&listed)?.output(&[0, 1])?;
     Ok(super::command::records(&ignored.stdout).map(super::command::path).collect())
-}
-
-/// Each path that differs from where the worktree's branch left `base`, committed or not, with a word for how.
-pub fn changed_files(folder: &Path, base: &str) -> Result<Vec<(PathBuf, &'static str)>> {
-    let opened = open(folder)?;
-    let compare = || {
-        let [head, base] = ["HEAD", base].map(|revision| opened.revparse_single(revision)?.peel_to_commit());
-        let fork = opened.find_commit(opened.merge_base(head?.id(), base?.id())?)?.tree()?;
-        let mut options = git2::DiffOptions::new();
-        options.include_untracked(true).recurse_untracked_dirs(true).ignore_submodules(true);
-        let diff = opened.diff_tree_to_workdir_with_index(Some(&fork), Some(&mut options))?;
-        // A sparse checkout lacks files on purpose.
-        let index = opened.index()?;
-        let is_sparse = |path: &Path| {
-            index.get_path(path, 0).is_some_and(|entry| {
-                git2::IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended).is_skip_worktree()
-            })
-        };
-        let describe = |delta: git2::DiffDelta<'_>| {
-            let how = match delta.status() {
-                git2::Delta::Added | git2::Delta::Untracked => "added",
-                git2::Delta::Deleted => "deleted",
-                _ => "modified",
-            };
-            delta.new_file().path().filter(|path| !is_sparse(path)).map(|path| (path.to_owned(), how))
-        };
-        Ok::<_, git2::Error>(diff.deltas().filter_map(describe).collect())
-    };
-    compare().at("compare", folder)
 }

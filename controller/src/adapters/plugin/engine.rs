@@ -63,7 +63,7 @@ impl Host {
         let path = self.cache.as_ref().map(|cache| cache.join("components").join(key).with_extension("cwasm"));
         // SAFETY: the cache is the user's own, is only ever replaced by rename, and holds only what we serialised.
         let load = |path: &PathBuf| unsafe { Component::deserialize_file(&self.engine, path) }.ok();
-        if let Some(cached) = path.as_ref().and_then(load) {
+        if let Some(cached) = path.as_ref().filter(|path| path.is_file()).and_then(load) {
             return Ok(cached);
         }
         let component = Component::from_binary(&self.engine, wasm)?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use jsonschema::Validator;
@@ -12,6 +13,10 @@ use crate::formats::schema::{describe, json_path, parse_json};
 const MOST_VIOLATIONS: usize = 20;
 const MOST_SCHEMAS: usize = 64;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// What can make the work grow exponentially: references, patterns that backtrack, and escapes that may spell either.
+const MAY_EXPLODE: [&str; 7] = ["$ref", "$dynamicRef", "$recursiveRef", "unevaluated", "(?", r"\\", r"\u"];
+/// Without those, the work is at most the product of the two sizes.
+const QUICK_WORK: usize = 1 << 28;
 
 /// A place where a document breaks its schema.
 pub struct Violation {
@@ -21,21 +26,32 @@ pub struct Violation {
 
 /// Compiled schemas by their text, since a thousand teams tend to share one.
 #[derive(Default)]
-pub struct SchemaCache(Mutex<HashMap<String, Arc<Validator>>>);
+pub struct SchemaCache {
+    compiled: Mutex<HashMap<String, Arc<Validator>>>,
+    /// Nothing can stop such a thread, so no second one is started for its schema.
+    overdue: Mutex<HashMap<String, JoinHandle<()>>>,
+}
 
 impl SchemaCache {
     /// The first violations, or none. References to other files and URLs are never followed.
     pub fn validate(self: &Arc<Self>, document: String, schema: String) -> Result<Vec<Violation>> {
-        if !schema.contains("$ref") && !schema.contains("$dynamicRef") {
+        if document.len() * schema.len() < QUICK_WORK && !MAY_EXPLODE.iter().any(|sign| schema.contains(sign)) {
             return self.violations(&document, schema);
         }
-        // References can make the work grow exponentially, and a guest's deadline cannot interrupt the host.
-        let (cache, (sender, receiver)) = (Arc::clone(self), mpsc::channel());
-        std::thread::Builder::new()
-            .spawn(move || sender.send(cache.violations(&document, schema)))
-            .doing("start a thread")?;
-        let too_slow = |_| Error::refused(format!("validation took more than {} s", TIME_LIMIT.as_secs()));
-        receiver.recv_timeout(TIME_LIMIT).map_err(too_slow)?
+        let too_slow = || Error::refused(format!("validation passed the limit of {} s", TIME_LIMIT.as_secs()));
+        let overdue = || self.overdue.lock().unwrap_or_else(PoisonError::into_inner);
+        overdue().retain(|_, thread| !thread.is_finished());
+        if overdue().contains_key(&schema) {
+            return Err(too_slow());
+        }
+        // A guest's deadline cannot interrupt the host.
+        let (cache, own, (sender, receiver)) = (Arc::clone(self), schema.clone(), mpsc::channel());
+        let work = move || drop(sender.send(cache.violations(&document, own)));
+        let thread = std::thread::Builder::new().spawn(work).doing("start a thread")?;
+        receiver.recv_timeout(TIME_LIMIT).map_err(|_| {
+            overdue().insert(schema, thread);
+            too_slow()
+        })?
     }
 
     fn violations(&self, document: &str, schema: String) -> Result<Vec<Violation>> {
@@ -48,7 +64,7 @@ impl SchemaCache {
     }
 
     fn compiled(&self, schema: String) -> Result<Arc<Validator>> {
-        let cache = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(validator) = cache().get(&schema) {
             return Ok(Arc::clone(validator));
         }

@@ -16,6 +16,12 @@ use crate::rules::policy::{ToolCall, commands};
 const PROTOCOL_VERSION: u64 = 1;
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 const NO_SUCH_METHOD: i64 = -32601;
+/// The ways in which a turn ends before its work does.
+const CUT_SHORT: [(&str, &str); 3] = [
+    ("refusal", "the model refused the prompt"),
+    ("max_tokens", "the turn was cut short at the agent's most tokens"),
+    ("max_turn_requests", "the turn was cut short at the agent's most requests"),
+];
 const USAGE: [&str; 4] = ["inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"];
 
 /// Our requests come one at a time, and each has its stage as its id.
@@ -90,7 +96,17 @@ impl Acp {
 
     fn advance(&mut self, job: &Job<'_>, result: &Value, heard: &mut Heard) {
         match self.stage {
-            Stage::Initializing => self.open_session(job, &result["agentCapabilities"], heard),
+            // An agent that lacks our version answers with its own, and leaves it to us to hang up.
+            Stage::Initializing => match result["protocolVersion"].as_u64() {
+                Some(theirs) if theirs != PROTOCOL_VERSION => {
+                    let why = format!(
+                        "the agent speaks version {theirs} of the Agent Client Protocol, and metasquad version {PROTOCOL_VERSION}"
+                    );
+                    heard.fail(Trouble::new(Fault::Other, &why));
+                    heard.finished = true;
+                }
+                _ => self.open_session(job, &result["agentCapabilities"], heard),
+            },
             Stage::Resuming | Stage::Creating => {
                 heard.session = result["sessionId"].as_str().or(job.resume).map(str::to_owned);
                 let option = items(&result["configOptions"]).find(|option| option["category"] == "model");
@@ -110,8 +126,8 @@ impl Acp {
             Stage::ChoosingModel => self.prompt(job, heard),
             Stage::Prompting => {
                 self.account(counts(&result["usage"], USAGE), heard);
-                if result["stopReason"] == "refusal" {
-                    heard.fail(Trouble::new(Fault::Other, "the model refused the prompt"));
+                if let Some((_, why)) = CUT_SHORT.iter().find(|(reason, _)| result["stopReason"] == *reason) {
+                    heard.fail(Trouble::new(Fault::Other, why));
                 }
                 heard.finished = true;
             }

@@ -155,7 +155,7 @@ impl Claude {
                 _ if result["startup_failure_reason"] == "resume_target_not_found" => {
                     Trouble::new(Fault::UnknownSession, &message)
                 }
-                ("authentication_failed", _) => Trouble::new(Fault::Authentication, &message),
+                ("authentication_failed" | "oauth_org_not_allowed", _) => Trouble::new(Fault::Authentication, &message),
                 ("rate_limit", Some(time)) => Trouble::new(Fault::UsageLimit(Some(time)), &message),
                 ("rate_limit" | "billing_error", _) => Trouble::limit(&message, &ZonedDateTime::now()),
                 ("model_not_found", _) => Trouble::new(Fault::ModelUnavailable, &message),

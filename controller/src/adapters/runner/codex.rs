@@ -21,6 +21,7 @@ const INHERITED: [&str; 5] =
     ["CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID", "CODEX_CI", "CODEX_SANDBOX_NETWORK_DISABLED"];
 const USAGE: [&str; 4] = ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"];
 const HOOK_EVENTS: [&str; 2] = ["PreToolUse", "PostToolUse"];
+const PROMPT_CHARACTERS: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// A new conversation's file is among the newest.
 const NEWEST_FILES: usize = 2000;
@@ -40,6 +41,10 @@ fn toml(value: impl serde::Serialize) -> String {
 
 impl Driver for Codex {
     fn prepare(&mut self, job: &Job<'_>, command: &mut Command, _heard: &mut Heard) -> Result<()> {
+        if job.prompt.chars().count() > PROMPT_CHARACTERS {
+            let long = Error::refused(format!("the prompt is over Codex's limit of {PROMPT_CHARACTERS} characters"));
+            return Err(long.with_hint("put the text in a file, and name that in the prompt"));
+        }
         forget(command, &INHERITED);
         self.sessions = home(command, "CODEX_HOME", ".codex").join("sessions");
         self.log = job.resume.and_then(|thread| self.find_log(thread, usize::MAX)).map(Tail::from_end);

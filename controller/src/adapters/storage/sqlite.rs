@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 use tokio::sync::Mutex;
 
-use super::{StorageProvider, StorageStat, key};
+use super::{FILE_LIMIT, StorageProvider, StorageStat, key};
 use crate::error::{Context, Error, Result};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -100,10 +100,15 @@ impl SqliteStorage {
 #[async_trait]
 impl StorageProvider for SqliteStorage {
     async fn read(&self, key: &str) -> Result<Option<String>> {
-        let (path, sql) =
-            (key::below_root(key)?, "SELECT CAST(coalesce(content, '') AS BLOB) FROM files WHERE path = ?1");
-        let bytes = self.transact(false, move |database| database.query_row(sql, [path], |row| row.get(0)).optional());
-        bytes.await?.map(|bytes| key::text_of(key, bytes)).transpose()
+        let sql = format!(
+            "SELECT coalesce(octet_length(content), 0), \
+             iif(octet_length(content) > {FILE_LIMIT}, x'', CAST(coalesce(content, '') AS BLOB)) FROM files WHERE path = ?1"
+        );
+        let (path, read) = (key::below_root(key)?, |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, row.get(1)?)));
+        let found = self.transact(false, move |database| database.query_row(&sql, [path], read).optional()).await?;
+        let Some((size, bytes)) = found else { return Ok(None) };
+        crate::adapters::files::within_limit(size.unsigned_abs(), FILE_LIMIT).at("read", key)?;
+        key::text_of(key, bytes).map(Some)
     }
 
     async fn write(&self, key: &str, content: &str) -> Result<()> {

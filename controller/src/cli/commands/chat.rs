@@ -14,6 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::ops::{Addressee, LaunchOptions, RunEvent};
 
 const DEMO_VARIABLE: &str = "SQUAD_DEMO_MODE";
+const MESSAGE_MEGABYTES: u64 = 4;
 const DEMO_PACE: Duration = Duration::from_millis(30);
 
 #[derive(Args)]
@@ -37,8 +38,8 @@ impl Chat {
             output.note("type a message a line; Ctrl-D or /quit ends the chat");
         }
         let mut exit = Exit::Done;
-        for line in std::io::stdin().lines() {
-            match line.doing("read a message")?.trim() {
+        while let Some(line) = crate::cli::input::line(MESSAGE_MEGABYTES)? {
+            match crate::formats::value::decode(&line)?.trim() {
                 "" => continue,
                 "/quit" => break,
                 message => ask(message, team, &options, output).unwrap_or_else(|error| {

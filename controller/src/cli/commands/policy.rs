@@ -1,6 +1,6 @@
 //! `policy` and `hook`.
 
-use std::io::{BufRead, Read, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -11,10 +11,10 @@ use crate::Dialect;
 use crate::cli::Exit;
 use crate::cli::output::{Output, Stdout};
 use crate::cli::table::{cell, table};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::ops::{answer_hook, check_line};
 
-const LINE_LIMIT: u64 = 64 << 20;
+const CALL_MEGABYTES: u64 = 64;
 
 #[derive(Subcommand)]
 pub enum Policy {
@@ -76,15 +76,12 @@ impl Policy {
 fn check(team: Option<String>) -> Result<()> {
     let federation = here()?;
     let (pipeline, mut stdout) = (federation.pipeline(team_or_own(&federation, team).as_deref())?, Stdout::default());
-    loop {
-        let mut line = Vec::new();
-        match std::io::stdin().lock().take(LINE_LIMIT).read_until(b'\n', &mut line).doing("read a call")? as u64 {
-            0 => return Ok(()),
-            LINE_LIMIT => return Err(Error::refused("a call is over the limit of 64 MB")),
-            _ if line.trim_ascii().is_empty() => {}
-            _ => stdout.json(&check_line(&pipeline, &line))?,
+    while let Some(line) = crate::cli::input::line(CALL_MEGABYTES)? {
+        if !line.trim_ascii().is_empty() {
+            stdout.json(&check_line(&pipeline, &line))?;
         }
     }
+    Ok(())
 }
 
 impl Lockout {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::{Command, learnings, skills, squad, task};
 use crate::cli::Exit;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::ops::{RELAYED_VARIABLE, Relay};
 
 pub(in crate::cli) fn refuse_if_relayed(what: &str) -> Result<()> {
@@ -47,7 +47,7 @@ impl Command {
         };
         let reads_stdin =
             matches!(self, Self::Skills(skills::Command::Add(add)) if add.content.as_deref() == Some("-"));
-        let input = reads_stdin.then(|| std::io::read_to_string(std::io::stdin())).transpose().doing("read stdin")?;
+        let input = reads_stdin.then(crate::cli::input::text).transpose()?;
         let arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
         let done = relay.run(arguments.collect(), input.unwrap_or_default())?;
         // The command has run, and a reader that has gone does not change how.

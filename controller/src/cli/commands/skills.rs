@@ -10,7 +10,7 @@ use crate::cli::Exit;
 use crate::cli::output::Output;
 use crate::cli::table::{cell, table};
 use crate::cli::text::{count, word};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::formats::skill::Confidence;
 use crate::formats::value::shorten;
 use crate::ops::{LoadedSkill, NewSkill, SkillChange, Skills, SyncOptions, current_run};
@@ -195,9 +195,7 @@ impl Add {
     fn run(self, output: &Output) -> Result<()> {
         let federation = here()?;
         let mut new = match (self.content, &self.file) {
-            (Some(text), _) if text == "-" => {
-                NewSkill::new("", std::io::read_to_string(std::io::stdin()).doing("read stdin")?)
-            }
+            (Some(text), _) if text == "-" => NewSkill::new("", crate::cli::input::text()?),
             (Some(text), _) => NewSkill::new("", text),
             (None, Some(path)) => NewSkill::read(path)?,
             (None, None) => NewSkill::read(Path::new(&self.skill))

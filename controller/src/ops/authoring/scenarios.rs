@@ -80,7 +80,7 @@ impl ArchetypeFolder {
         supply::start(&workspace, &archetype.package)?;
         write_files(scratch, &Source::Folder(case.to_owned()).files("workspace")?)?;
         for (path, minutes) in &scenario.file_minutes_old {
-            let file = std::fs::File::open(scratch.join(inside(path)?));
+            let file = files::open(&scratch.join(inside(path)?));
             let then = SystemTime::now() - Duration::from_secs_f64(minutes * 60.0);
             let aged = file.and_then(|file| file.set_modified(then)).at("age", path);
             aged.map_err(|error| in_file(error.about("$.fileMinutesOld")))?;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::files;
 use crate::adapters::git::{exclude, worktree};
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
@@ -11,8 +11,6 @@ use crate::error::{Context, Result};
 use crate::formats::registry::Team;
 use crate::ops::Federation;
 use crate::ops::workspaces::{DIRECTORIES_FOLDER, WORKTREES_FOLDER};
-
-const INCLUDED_FILE_LIMIT: u64 = 256 * MEGABYTE;
 
 impl Federation {
     /// Creates the workspace, and its branch at `start` if that is given. The caller holds `team_lock`.
@@ -50,7 +48,11 @@ impl Federation {
             let source = self.root().join(&path);
             if !workspace.has(&path) {
                 let mode = fs::metadata(&source).at("read", &source)?.permissions().mode();
-                workspace.write_with_mode(&path, &files::read_required(&source, INCLUDED_FILE_LIMIT)?, mode)?;
+                workspace.write_with_mode(
+                    &path,
+                    &files::read_required(&source, worktree::INCLUDED_FILE_LIMIT)?,
+                    mode,
+                )?;
             }
         }
         Ok(())

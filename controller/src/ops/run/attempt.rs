@@ -1,6 +1,5 @@
 //! One start of an agent, from its command line to its last line of output.
 
-use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use tokio::sync::mpsc;
 
 use super::activity::Activity;
 use super::transcript::Transcript;
+use crate::adapters::files;
 use crate::adapters::process::{self, Family};
 use crate::adapters::runner::{self, Heard, Job};
 use crate::adapters::tail::Tail;
@@ -96,10 +96,10 @@ impl<L: Listener> Follower<'_, L> {
         let (mut driver, mut heard) = (runner::driver(kind), Heard::default());
         driver.prepare(job, command, &mut heard)?;
         let errors = if kind == RunnerKind::Command { own.output() } else { own.errors() };
-        let log = |path: &std::path::Path| File::options().create(true).append(true).open(path).at("write", path);
+        let log = |path: &std::path::Path| files::open_to_append(path).at("write", path);
         command.stdout(log(&own.output())?).stderr(log(&errors)?);
         command.stdin(if heard.replies.is_empty() {
-            File::open(own.prompt()).at("read", own.prompt())?.into()
+            files::open(&own.prompt()).at("read", own.prompt())?.into()
         } else {
             Stdio::piped()
         });

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::adapters::files;
 use crate::error::{Context, Result};
 use crate::formats::event::{AgentEvent, Logged};
 use crate::formats::value::shorten;
@@ -52,7 +53,7 @@ fn bounded(event: AgentEvent) -> Vec<AgentEvent> {
 
 impl EventLog {
     pub fn create(path: PathBuf) -> Result<Self> {
-        Ok(Self { file: File::options().create(true).append(true).open(&path).at("write", &path)?, path })
+        Ok(Self { file: files::open_to_append(&path).at("write", &path)?, path })
     }
 
     pub fn write(&mut self, events: impl IntoIterator<Item = AgentEvent>) -> Result<()> {

@@ -1,10 +1,9 @@
 //! Reading what an agent printed.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use crate::adapters::files::if_present;
+use crate::adapters::files::{self, if_present};
 use crate::adapters::journal::Run;
 use crate::error::{Context, Error, Result};
 use crate::ops::Federation;
@@ -43,14 +42,14 @@ impl Federation {
             // Asked first, so that the last copy comes after the last write.
             let more = follow && self.refresh(&team, run.id)?.state.is_live();
             if log.is_none() {
-                log = if_present(File::open(&path)).at("read", &path)?;
+                log = if_present(files::open(&path)).at("read", &path)?;
             }
             if let Some(log) = &mut log {
                 io::copy(log, sink).and_then(|_| sink.flush()).at("copy", &path)?;
             }
             if !more {
                 let errors = self.layout.run(run.id).errors();
-                return if_present(File::open(&errors).and_then(|mut log| io::copy(&mut log, sink)))
+                return if_present(files::open(&errors).and_then(|mut log| io::copy(&mut log, sink)))
                     .at("copy", &errors)
                     .map(drop);
             }

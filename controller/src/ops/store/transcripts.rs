@@ -1,6 +1,5 @@
 //! Runs' transcripts in the store.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
@@ -22,7 +21,7 @@ fn key_of(run: &Run, file: &Path) -> String {
 }
 
 fn end_of(path: &Path) -> io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let (mut file, mut bytes) = (files::open(path)?, Vec::new());
     let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LIMIT)))?;
     file.take(LIMIT).read_to_end(&mut bytes)?;
     let notice = if start > 0 { format!("[the first {start} bytes are left out]\n") } else { String::new() };
@@ -57,7 +56,7 @@ impl Federation {
             files::write(&file, text)?;
             // New output would count as a sign of life.
             let ended = files::system_time(run.ended_at.unwrap_or(run.queued_at));
-            File::open(&file).and_then(|file| file.set_modified(ended)).at("write", &file)?;
+            files::open(&file).and_then(|file| file.set_modified(ended)).at("write", &file)?;
         }
         Ok(())
     }

@@ -317,7 +317,8 @@ impl Jobs {
 impl Federation {
     /// What would otherwise show only in the night: a misspelled setting, or a target that cannot be reached.
     fn slip_in_settings(&self) -> Option<Error> {
-        let saved = std::fs::read(self.root().join(config::FILE)).unwrap_or_default();
+        let saved = files::read_required(&self.root().join(config::FILE), crate::ops::federation::CONFIG_LIMIT)
+            .unwrap_or_default();
         let unset = self.config.notifications.iter().enumerate().flat_map(|(index, target)| {
             let errors = target.webhook.iter().chain(&target.secret).filter_map(|text| from_environment(text).err());
             errors.map(move |error| format!("$.notifications[{index}]: {error}"))

@@ -67,15 +67,15 @@ const PHRASES: [(Fault, &str); 4] = [
     (Fault::UnknownSession, r"no conversation found|no rollout found|no session, task, or name matched"),
     (
         Fault::Authentication,
-        r"not (logged|signed) in|please (run /login|log ?in|sign in)|(invalid|incorrect|missing) (x-)?api[ _-]?key|authentication[ _](failed|error|required)|failed to authenticate|401 unauthorized|(error|status)\W{1,3}(401|unauthorized)|no authentication information|missing environment variable: \W?\w+_key|(token|credentials?) (has |have )?expired",
+        r"not (logged|signed) in|please (run /login|log ?in|sign in|log out and sign in)|access token could not be refreshed|to use codex with your chatgpt plan|(invalid|incorrect|missing) (x-)?api[ _-]?key|authentication[ _](failed|error|required)|failed to authenticate|401 unauthorized|(error|status)\W{1,3}(401|unauthorized)|no authentication information|missing environment variable: \W?\w+_key|(token|credentials?) (has |have )?expired",
     ),
     (
         Fault::UsageLimit(None),
-        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [\w -]{0,30}(limit|quota)|too many requests|quota[ _]exceeded|out of [\w ]{0,30}(usage|credits)|rejected \(429\)|credit balance is too low|(error|status)\W{1,3}429",
+        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [\w -]{0,30}(limit|quota|spend cap)|too many requests|quota[ _]exceeded|out of [\w ]{0,30}(usage|credits)|rejected \(429\)|credit balance is too low|(error|status)\W{1,3}429",
     ),
     (
         Fault::ModelUnavailable,
-        r"model[ _]not[ _]found|unknown model|issue with the selected model|model is at capacity|overloaded|model\W.{0,80}(not found|does not exist|not available|not supported)",
+        r"model[ _]not[ _]found|unknown model|issue with the selected model|model is at capacity|experiencing high demand|overloaded|model\W.{0,80}(not found|does not exist|not available|not supported)",
     ),
 ];
 
@@ -178,6 +178,10 @@ mod tests {
             ("Usage limit reached; resets at 2026-12-25T18:00:05Z.", limit("2026-12-25T18:00:05Z")),
             ("Claude AI usage limit reached|1798232411", limit("2026-12-25T21:00:11Z")),
             ("exceeded retry limit, last status: 429 Too Many Requests", Fault::UsageLimit(None)),
+            ("Your access token could not be refreshed because your refresh token was revoked.", Fault::Authentication),
+            ("To use Codex with your ChatGPT plan, upgrade to Plus", Fault::Authentication),
+            ("You hit your spend cap set in your workspace.", Fault::UsageLimit(None)),
+            ("We’re currently experiencing high demand, which may cause temporary errors.", Fault::ModelUnavailable),
             ("Model 'x' not found on provider", Fault::ModelUnavailable),
             ("Added a rate limit to the login page, which answers 401 now", Fault::Other),
         ] {

@@ -147,6 +147,7 @@ mod tests {
             "trap 'rm -rf x' EXIT",
             "uv run rm -rf x",
             "rm -rf 'x",
+            "echo {\u{10ffff}; rm -rf é",
             "git push -f",
             "git push origin topic --force",
             "git push origin +topic",
@@ -174,6 +175,7 @@ mod tests {
             "$PYTHON -m pytest -rf",
             "$CXX -Werror -fPIC -c a.cc",
             "echo 'unclosed",
+            "echo {1..\u{10ffff}} \\é $é",
         ] {
             assert!(!blocks(script), "{script}");
         }

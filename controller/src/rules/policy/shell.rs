@@ -1,12 +1,17 @@
 //! The simple commands that a shell script would run.
 
-use tree_sitter::{Node, Parser};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use crate::error::{Context, Error, Result};
 
 const SCRIPT_LIMIT: usize = 1 << 20;
 /// Scripts inside scripts, as with `sh -c`.
 const NESTING_LIMIT: usize = 8;
+/// The grammar takes quadratic time over some broken scripts.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh"];
 /// Programs that run one of their arguments. Their options vary, so each of the first few words is tried.
 const WRAPPERS: [&str; 24] = [
@@ -39,10 +44,13 @@ impl Script {
         }
         let (mut script, mut parser) = (Self::default(), Parser::new());
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).doing("load the shell grammar")?;
-        let mut level = vec![text.to_owned()];
+        let (mut level, deadline) = (vec![text.to_owned()], Instant::now() + TIME_LIMIT);
         for _ in 0..=NESTING_LIMIT {
-            let mut inner =
-                level.iter().map(|text| script.add(&mut parser, text)).collect::<Result<Vec<_>>>()?.concat();
+            let mut inner = level
+                .iter()
+                .map(|text| Ok(script.add(&tree(&mut parser, text, deadline)?, text)))
+                .collect::<Result<Vec<_>>>()?
+                .concat();
             inner.sort();
             inner.dedup();
             if inner.is_empty() {
@@ -57,8 +65,7 @@ impl Script {
     }
 
     /// Takes the commands of `text`, and returns the scripts that they would run in turn.
-    fn add(&mut self, parser: &mut Parser, text: &str) -> Result<Vec<String>> {
-        let tree = parser.parse(text, None).ok_or_else(|| Error::failed("cannot parse the command"))?;
+    fn add(&mut self, tree: &Tree, text: &str) -> Vec<String> {
         if tree.root_node().has_error() {
             self.unparsed.push(text.to_owned());
         }
@@ -67,10 +74,8 @@ impl Script {
             match node.kind() {
                 "command" => found.extend(unwrapped([words(node, text), trailing.clone()].concat())),
                 "variable_assignment" => self.has_side_effects = true,
-                "file_redirect" => {
-                    self.has_side_effects |= !["2>&1", "2>/dev/null"].contains(&&text[node.byte_range()])
-                }
-                "heredoc_body" => fed.push(text[node.byte_range()].to_owned()),
+                "file_redirect" => self.has_side_effects |= !["2>&1", "2>/dev/null"].contains(&source(node, text)),
+                "heredoc_body" => fed.push(source(node, text).to_owned()),
                 "herestring_redirect" => fed.extend(node.named_child(0).map(|word| unquote(word, text))),
                 _ => {}
             }
@@ -93,12 +98,27 @@ impl Script {
             inner.extend(fed);
         }
         self.commands.extend(found);
-        Ok(inner)
+        inner
     }
 }
 
+fn tree(parser: &mut Parser, text: &str, deadline: Instant) -> Result<Tree> {
+    // The grammar's scanner passes code points to C's `isdigit`, which crashes on high ones. To bash, all are letters.
+    let ascii: Vec<u8> = text.bytes().map(|byte| if byte.is_ascii() { byte } else { b'_' }).collect();
+    let mut in_time =
+        |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    let parsed = parser.parse_with_options(&mut |at, _| ascii.get(at..).unwrap_or_default(), None, Some(options));
+    parsed.ok_or_else(|| Error::refused(format!("parsing the command passed the limit of {} s", TIME_LIMIT.as_secs())))
+}
+
+/// The grammar sees a character as several, and may end a node inside one.
+fn source<'a>(node: Node<'_>, text: &'a str) -> &'a str {
+    &text[text.ceil_char_boundary(node.start_byte())..text.ceil_char_boundary(node.end_byte())]
+}
+
 fn unquote(node: Node<'_>, text: &str) -> String {
-    let written = &text[node.byte_range()];
+    let written = source(node, text);
     // Whatever a substitution holds is visited on its own, and copying it at each level would be quadratic.
     if written.len() > 256 && (written.contains("$(") || written.contains("<(")) && node.descendant_count() > 64 {
         return "$(...)".into();

@@ -1,6 +1,8 @@
 //! A throwaway federation, shut off from the developer's own settings.
 
+mod confined;
 mod files;
+mod inputs;
 mod outcome;
 mod served;
 mod tasks;

@@ -23,6 +23,10 @@ const APPENDS: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("appen
 const MARK_LENGTH: usize = 12;
 /// S3 allows 2 KB of metadata.
 const MARKS_KEPT: usize = 128;
+const LONGEST_NAME: usize = 1024;
+const MOST_SEGMENTS: usize = 254;
+/// Azure gives these the status of a lost race, but trying again changes nothing.
+const LASTING_CONFLICTS: [&str; 4] = ["LeaseIdMissing", "BlobImmutable", "BlobArchived", "InvalidBlobType"];
 const APPEND_TRIES: u64 = 200;
 const LONGEST_PAUSE_MS: u64 = 500;
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -86,7 +90,13 @@ impl BlobStorage {
 
     /// `Path::from` would percent-encode the name, and other tools would not find it.
     fn path(&self, key: &str) -> Result<Path> {
-        Path::parse(format!("{}{key}", self.prefix)).map_err(Error::invalid)
+        let name = format!("{}{key}", self.prefix);
+        // The server's own refusal would pass for an outage, and hold up every later write.
+        if name.len() > LONGEST_NAME || name.split('/').count() > MOST_SEGMENTS {
+            let limit = format!("a blob's limit of {LONGEST_NAME} bytes in {MOST_SEGMENTS} parts");
+            return Err(Error::invalid(format!("with the store's prefix, the key {key:?} is over {limit}")));
+        }
+        Path::parse(name).map_err(Error::invalid)
     }
 
     fn failure(&self, error: object_store::Error) -> Error {
@@ -135,11 +145,15 @@ impl BlobStorage {
             None => (Vec::new(), PutMode::Create, String::new()),
         };
         bytes.extend(content.as_bytes());
+        within_limit(bytes.len() as u64, FILE_LIMIT).at("append to", path.as_ref())?;
         let marks: String = mark.chars().chain(marks.chars()).take(MARK_LENGTH * MARKS_KEPT).collect();
         let options =
             PutOptions { mode, attributes: Attributes::from_iter([(APPENDS, marks)]), ..PutOptions::default() };
         match self.client_to_upload(path, &bytes).await?.put_opts(path, bytes.into(), options).await {
             Ok(_) => Ok(true),
+            Err(error) if LASTING_CONFLICTS.iter().any(|code| error.to_string().contains(&format!("<Code>{code}"))) => {
+                Err(Error::refused(format!("cannot append to {path}: {}", self.settings.reason(&error))))
+            }
             Err(object_store::Error::Precondition { .. } | object_store::Error::AlreadyExists { .. }) => Ok(false),
             Err(error) => Err(self.failure(error)),
         }

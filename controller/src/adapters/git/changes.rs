@@ -1,0 +1,30 @@
+//! What a worktree has changed. git2 cannot say: it reads neither a split nor a sparse index, and runs no filter.
+
+use std::path::{Path, PathBuf};
+
+use super::Git;
+use super::command::{path, records};
+use super::repository::open;
+use super::snapshot::copy_index;
+use crate::error::{Context, Result};
+
+/// Each path that differs from where the worktree's branch left `base`, committed or not, with a word for how.
+pub fn changed_files(folder: &Path, base: &str) -> Result<Vec<(PathBuf, &'static str)>> {
+    // `git diff` rewrites the index that it is given.
+    let scratch = tempfile::tempdir().doing("create a temporary folder")?;
+    let index = scratch.path().join("index");
+    copy_index(&open(folder)?.path().join("index"), &index)?;
+    let settings = ["core.splitIndex=false", "core.fsmonitor=false", "diff.autoRefreshIndex=true"];
+    let git = || Git::at(folder).env("GIT_INDEX_FILE", &index).args(settings.iter().flat_map(|one| ["-c", one]));
+
+    let diff = git().args(["diff", "-z", "--name-status", "--no-renames", "--ignore-submodules", "--merge-base"]);
+    let listed = diff.args(["--end-of-options", base, "--"]).output(&[0])?.stdout;
+    let describe = |pair: &[&[u8]]| match pair[0] {
+        b"A" => (path(pair[1]), "added"),
+        b"D" => (path(pair[1]), "deleted"),
+        _ => (path(pair[1]), "modified"),
+    };
+    let tracked: Vec<_> = records(&listed).collect();
+    let untracked = git().args(["ls-files", "-z", "--others", "--exclude-standard"]).paths()?;
+    Ok(tracked.chunks(2).map(describe).chain(untracked.into_iter().map(|path| (path, "added"))).collect())
+}
