@@ -32,6 +32,12 @@ enum Task {
         #[arg(long, default_value = "1")]
         seed: u64,
     },
+    /// Feed the parsers far more mutated input than `cargo test` does
+    Fuzz {
+        /// How many inputs each parser gets
+        #[arg(long, default_value = "100000")]
+        cases: String,
+    },
     /// Time the release build against floors, and print a table
     Bench {
         /// The benchmarks to run
@@ -55,6 +61,9 @@ fn main() -> anyhow::Result<()> {
         Task::E2e { filters } => e2e::run(repository(), &filters),
         Task::Bench { parts, teams, peer, program } => bench::run(&parts, &teams, peer.as_deref(), program.as_deref()),
         Task::Crashes { filters, moments, seed } => crashes::run(&filters, moments, seed),
+        Task::Fuzz { cases } => {
+            shell::run(shell::cargo().args(["test", "--lib", "fuzz::"]).env("PROPTEST_CASES", cases))
+        }
     }
 }
 
