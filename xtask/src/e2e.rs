@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::install;
 use crate::shell::{self, cargo};
 use crate::toolchain::{self, RUSTC_VARIABLE};
 
@@ -23,7 +24,8 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     crate::components::build_all(repository, &rustc)?;
     lint_guest_code(repository, &rustc)?;
     let prefix = tempfile::tempdir()?;
-    let installed = install(repository, prefix.path())?;
+    let installed = install::from_archive(repository, &prefix.path().join("archive"))?;
+    let installed_from_git = install::from_git(repository, &prefix.path().join("git"))?;
 
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let modules = install_node_packages(repository)?;
@@ -32,7 +34,7 @@ pub fn run(repository: &Path, filters: &[String]) -> Result<()> {
     let path = std::env::join_paths(fetched.into_iter().chain(std::env::split_paths(&inherited)))?;
 
     let mut tests = cargo();
-    tests.env("PATH", path).env("NODE_PATH", modules);
+    tests.env("PATH", path).env("NODE_PATH", modules).env("METASQUAD_FROM_GIT", installed_from_git);
     tests.args(["test", "--workspace", "--test", "e2e", "--", "--test-threads=1"]).args(filters);
     if !repository.join("../shared").is_dir() {
         eprintln!("warning: there is no ../shared, so the tests whose names start with shared_ are NOT run");
@@ -72,28 +74,4 @@ fn lint_guest_code(repository: &Path, rustc: &Path) -> Result<()> {
     clippy.args(["clippy", "--package", "metasquad-archetype-sdk", "--target", toolchain::TARGET]);
     clippy.args(["--target-dir", "target/wasm-lint", "--", "-D", "warnings"]);
     shell::run(clippy.current_dir(repository).env("RUSTC", rustc))
-}
-
-/// Installs from the packaged crate, which proves that it holds all that it needs. Optimising would prove no more.
-fn install(repository: &Path, prefix: &Path) -> Result<PathBuf> {
-    let target = repository.join("target");
-    shell::run(
-        cargo().args(["package", "--package", "metasquad", "--no-verify", "--allow-dirty", "--target-dir"]).arg(prefix),
-    )?;
-    let mut packaged = prefix.join("package").read_dir()?.flatten().map(|entry| entry.path());
-    let archive = packaged.find(|path| path.extension().is_some_and(|ending| ending == "crate"));
-    let archive = archive.ok_or_else(|| anyhow::anyhow!("cargo packaged nothing"))?;
-    shell::run(Command::new("tar").arg("-xzmf").arg(&archive).current_dir(prefix))?;
-    let source = prefix.join(archive.file_stem().unwrap_or_default());
-    let mut install = cargo();
-    shell::run(
-        install
-            .args(["install", "--locked", "--debug", "--features", "temporal", "--path"])
-            .arg(source)
-            .arg("--root")
-            .arg(prefix)
-            .arg("--target-dir")
-            .arg(target),
-    )?;
-    Ok(prefix.join("bin/metasquad"))
 }

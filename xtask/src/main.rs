@@ -4,6 +4,7 @@ mod bench;
 mod components;
 mod e2e;
 mod guest;
+mod install;
 mod shell;
 mod toolchain;
 
@@ -15,7 +16,7 @@ use std::path::Path;
 enum Task {
     /// Rebuild every committed archetype.wasm, fetching a wasm toolchain if there is none
     Components,
-    /// Rebuild the components, install the packaged program and try it among real programs
+    /// Rebuild the components, install the program from its archive and from git, and try it among real programs
     E2e {
         /// Run only the tests whose names hold one of these
         filters: Vec<String>,

@@ -1,8 +1,12 @@
 //! The command line: it parses arguments, calls the library and prints the result.
 
+mod advice;
 mod commands;
 mod events;
+#[cfg(test)]
+mod examples;
 mod output;
+mod progress;
 mod table;
 mod text;
 
@@ -16,6 +20,7 @@ use tracing_subscriber::prelude::*;
 
 use self::commands::Command;
 use self::output::Output;
+use self::progress::Indicator;
 use crate::error::{Context, ErrorKind, Result};
 
 #[derive(Parser)]
@@ -33,7 +38,7 @@ struct Arguments {
     /// `json` is the same as --json, with the TypeScript monitor's fields added
     #[arg(long, global = true, value_name = "FORMAT", help_heading = "Global options")]
     output_format: Option<Format>,
-    /// Never ask a question
+    /// Never ask a question, and draw no progress bar
     #[arg(long, global = true, help_heading = "Global options")]
     non_interactive: bool,
     /// Show git commands and components' log messages on stderr
@@ -91,7 +96,9 @@ fn log_to_stderr(level: Level) {
 
 fn execute(arguments: Arguments) -> Exit {
     let legacy = arguments.output_format == Some(Format::Json);
-    let output = Output { json: arguments.json || legacy, legacy, interactive: !arguments.non_interactive };
+    let interactive = !arguments.non_interactive;
+    let indicator = Indicator::new(interactive && !arguments.verbose);
+    let output = Output { json: arguments.json || legacy, legacy, interactive, indicator };
     let run = || -> Result<Exit> {
         if let Some(directory) = &arguments.directory {
             commands::refuse_if_relayed("-C")?;
@@ -100,7 +107,7 @@ fn execute(arguments: Arguments) -> Exit {
         arguments.command.run(&output)
     };
     run().unwrap_or_else(|error| {
-        output.error(&error);
+        output.fatal(&error);
         if error.kind() == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }
     })
 }

@@ -1,11 +1,13 @@
 //! Results go to stdout; progress, warnings and errors go to stderr.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use super::advice;
+use super::progress::Indicator;
 use super::text::printable;
 use crate::error::{Context, Error, Result};
 use crate::ops::Failure;
@@ -15,6 +17,7 @@ pub struct Output {
     /// `--output-format json`, which scripts of the TypeScript system pass.
     pub legacy: bool,
     pub interactive: bool,
+    pub indicator: Indicator,
 }
 
 /// Stdout, for a command that streams. It remembers a reader that has gone away, as `head` does.
@@ -69,6 +72,7 @@ impl Output {
 
     /// The same for text that has our own colours in it, such as a table. `render` does the escaping.
     pub fn styled_result(&self, value: &impl Serialize, render: impl FnOnce() -> String) -> Result<()> {
+        self.indicator.clear();
         if self.json {
             return Stdout::default().json(value);
         }
@@ -79,7 +83,7 @@ impl Output {
     fn labelled(&self, label: &str, colour: AnsiColor, text: &str) {
         let style = Style::new().fg_color(Some(colour.into())).bold();
         // With stderr gone there is nowhere left to complain.
-        let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+        let _ = self.indicator.aside(|| writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text)));
     }
 
     pub fn warning(&self, text: &str) {
@@ -97,6 +101,19 @@ impl Output {
         }
     }
 
+    /// For an error that ends the command, and so must not leave the reader without a next step.
+    pub fn fatal(&self, error: &Error) {
+        self.indicator.clear();
+        self.error(error);
+        self.advise(std::iter::once(error));
+    }
+
+    /// Once for all `errors` that bring no advice of their own.
+    fn advise<'a>(&self, errors: impl Iterator<Item = &'a Error>) {
+        let general = errors.filter(|error| error.hint().is_none()).map(|error| advice::for_kind(error.kind()));
+        BTreeSet::from_iter(general).into_iter().for_each(|hint| self.labelled("hint", AnsiColor::Cyan, hint));
+    }
+
     pub fn can_ask(&self) -> bool {
         self.interactive && io::stdin().is_terminal()
     }
@@ -104,8 +121,8 @@ impl Output {
     /// In lower case. Empty where nobody can be asked.
     fn ask(&self, question: &str) -> String {
         let mut answer = String::new();
-        let heard = self.can_ask()
-            && write!(io::stderr(), "{question} ").and_then(|()| io::stdin().read_line(&mut answer)).is_ok();
+        let listen = || write!(io::stderr(), "{question} ").and_then(|()| io::stdin().read_line(&mut answer));
+        let heard = self.can_ask() && self.indicator.aside(listen).is_ok();
         if heard { answer.trim().to_lowercase() } else { String::new() }
     }
 
@@ -138,16 +155,6 @@ impl Output {
 
     pub fn failures(&self, failures: &[Failure]) {
         failures.iter().for_each(|failure| self.error(&failure.error.clone().about(&failure.name)));
-    }
-
-    /// Drawn only if stderr is a terminal, and cleared when it is dropped.
-    pub fn progress(&self, verb: &'static str, total: usize) -> ProgressBar {
-        let style = ProgressStyle::with_template("{spinner} {prefix} {wide_bar} {pos}/{len} {eta} {msg:20}")
-            .expect("the template is valid");
-        let bar = if self.interactive { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(std::time::Duration::from_millis(120));
-        }
-        bar.with_style(style).with_prefix(verb)
+        self.advise(failures.iter().map(|failure| &failure.error));
     }
 }

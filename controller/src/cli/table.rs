@@ -2,15 +2,18 @@
 
 use std::io::IsTerminal;
 
-use comfy_table::{Attribute, Cell, Color, ContentArrangement, Table, presets};
+use comfy_table::{Attribute, Cell, Color, Column, ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use super::text::one_line;
 use crate::formats::value::shorten;
 
 const CELL_LENGTH: usize = 200;
+/// A longer word, such as a path, may be broken over lines.
+const LONGEST_WHOLE_WORD: usize = 28;
+const GAP: u16 = 2;
 
-/// Borderless, and fitted to the terminal if there is one.
-pub fn table(headings: &[&str]) -> Table {
+/// Borderless, and as wide as the terminal if there is one.
+fn blank() -> Table {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     if anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never {
@@ -20,11 +23,59 @@ pub fn table(headings: &[&str]) -> Table {
             table.set_width(width);
         }
     }
-    table.set_header(headings.iter().map(|heading| Cell::new(heading).add_attribute(Attribute::Bold)));
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
     table
+}
+
+fn space_columns(table: &mut Table) {
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, GAP));
+    });
+}
+
+pub fn table(headings: &[&str]) -> Table {
+    let mut table = blank();
+    table.set_header(headings.iter().map(|heading| Cell::new(heading).add_attribute(Attribute::Bold)));
+    space_columns(&mut table);
+    table
+}
+
+/// The table as text, wrapped between words. Where the terminal has no room for that, each cell gets its own line.
+pub fn fitted(mut table: Table) -> String {
+    let Some(width) = table.width() else { return table.trim_fmt() };
+    let contents = table.column_max_content_widths();
+    let least = |(index, column): (usize, &Column)| match column.constraint() {
+        Some(ColumnConstraint::Hidden) => 0,
+        Some(_) => contents[index] + GAP,
+        None => longest_word(&table, index) + GAP,
+    };
+    let least: Vec<u16> = table.column_iter().enumerate().map(least).collect();
+    if least.iter().sum::<u16>() > width {
+        return stacked(&table);
+    }
+    for (column, least) in table.column_iter_mut().zip(least).filter(|(column, _)| column.constraint().is_none()) {
+        column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least)));
+    }
+    table.trim_fmt()
+}
+
+fn longest_word(table: &Table, column: usize) -> u16 {
+    let in_cell = |cell: &Cell| cell.content().split(' ').map(|word| word.chars().count()).max();
+    let longest = table.column_cells_with_header_iter(column).flatten().filter_map(in_cell).max();
+    longest.unwrap_or_default().clamp(1, LONGEST_WHOLE_WORD) as u16
+}
+
+fn stacked(wide: &Table) -> String {
+    let mut table = blank();
+    for row in wide.row_iter() {
+        let labelled = wide.header().into_iter().flat_map(|header| header.cell_iter().zip(row.cell_iter()));
+        for (heading, cell) in labelled.filter(|(_, cell)| !cell.content().is_empty()) {
+            table.add_row([heading.clone(), cell.clone()]);
+        }
+        table.add_row(["", ""]);
+    }
+    space_columns(&mut table);
+    table.set_constraints([ColumnConstraint::ContentWidth]);
+    table.trim_fmt().trim_end().to_owned()
 }
 
 /// Any text, made safe and short.

@@ -87,7 +87,7 @@ impl Federation {
         }
         let schemas = Arc::default();
         self.shared_schema()?.map(|schema| schema.check(&schemas)).transpose()?;
-        for team in &teams {
+        for team in self.progress.over(teams.iter()) {
             if let Err(error) = self.gather(team, options, &schemas, &mut result) {
                 result.failures.push(Failure::new(&team.name, error));
             }
@@ -109,7 +109,8 @@ impl Federation {
     ) -> Result<()> {
         let Some(deliverable) = self.deliverable(team)? else {
             result.skipped.push(team.name.to_string());
-            let missing = Error::not_found(format!("it has no {}", self.config.deliverable));
+            let missing = Error::not_found(format!("it has no {}", self.config.deliverable))
+                .with_hint("wait until the team has written it, or correct the setting deliverable");
             return if options.names.is_empty() { Ok(()) } else { Err(missing) };
         };
         deliverable.schema.as_ref().map(|schema| schema.check(schemas)).transpose()?;

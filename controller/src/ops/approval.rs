@@ -161,7 +161,8 @@ impl Federation {
         let _lock = self.lock_team(name)?;
         let team = self.live_team(name)?;
         if !self.signals(name, false)?.outbox.iter().any(|signal| signal.id == id) {
-            return Err(Error::not_found(format!("team {name} has sent no signal {id:?}")));
+            return Err(Error::not_found(format!("team {name} has sent no signal {id:?}"))
+                .with_hint(format!("`metasquad signals {name}` lists them")));
         }
         let sent = self.send_as(&team, text, Actor::Operator)?;
         self.acknowledge(name, id)?;
@@ -187,6 +188,7 @@ impl Federation {
             let gated = lifecycle.state(state).filter(|state| state.needs_approval);
             let gated = gated.ok_or_else(|| {
                 Error::refused(format!("team {} has no state '{state}' that needs approval", team.name))
+                    .with_hint("`metasquad approvals` lists what waits for you")
             })?;
             record.position.approved.push(gated.name.clone());
             let asked = record.requested.take_if(|requested| *requested == gated.name);

@@ -108,8 +108,10 @@ impl Federation {
                         &self.config.routing.rules,
                     ));
                 };
-                let member = cast::named(&members, agent)
-                    .ok_or_else(|| Error::not_found(format!("it has no agent {agent:?}")))?;
+                let member = cast::named(&members, agent).ok_or_else(|| {
+                    Error::not_found(format!("it has no agent {agent:?}"))
+                        .with_hint("`metasquad squad show TEAM` names a team's agents")
+                })?;
                 Ok(Addressee {
                     team: None,
                     member: Some(member.clone()),

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::catalog::Catalog;
 use super::layout::Layout;
 use super::pins::LifecycleCache;
+use super::progress::Progress;
 use super::roster::RosterCache;
 use super::store::Store;
 use crate::adapters::files::{self, MEGABYTE};
@@ -37,6 +38,7 @@ pub struct Federation {
     pub(super) roster: Arc<RosterCache>,
     pub(super) store: Arc<Store>,
     pub(super) executable: Option<PathBuf>,
+    pub(super) progress: Progress,
 }
 
 /// One team's failure in an operation on many.
@@ -102,15 +104,16 @@ impl Federation {
             lifecycles: Arc::default(),
             roster: Arc::default(),
             executable: None,
+            progress: Progress::default(),
         })
     }
 
     /// The same federation with its settings and archetypes read afresh.
     pub fn reload(&self) -> Result<Self> {
         let fresh = Self::open(Repository::clone(&self.repository))?;
-        let Self { journal, store, executable, .. } = self.clone();
+        let Self { journal, store, executable, progress, .. } = self.clone();
         let store = if store.outlasts(&fresh.config.storage) { store } else { Arc::clone(&fresh.store) };
-        Ok(Self { journal, store, executable, ..fresh })
+        Ok(Self { journal, store, executable, progress, ..fresh })
     }
 
     /// Names the `metasquad` program that supervises runs. A program that embeds this library must set it

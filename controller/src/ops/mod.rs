@@ -28,6 +28,7 @@ mod pause;
 mod pins;
 mod playground;
 mod policy;
+mod progress;
 mod recover;
 mod report;
 mod reset;

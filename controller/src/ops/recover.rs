@@ -60,7 +60,8 @@ impl Federation {
     ///
     /// A relaunch uses `agent_command`, or else any that the team's last launch named, or else the configured one.
     pub fn recover(&self, options: &MonitorOptions, agent_command: Option<&str>) -> Result<Vec<Recovery>> {
-        Ok(self.troubled(options)?.map(|report| self.recover_as_reported(report, agent_command)).collect())
+        let troubled = self.progress.over(Vec::from_iter(self.troubled(options)?).into_iter());
+        Ok(troubled.map(|report| self.recover_as_reported(report, agent_command)).collect())
     }
 
     /// The same for one team, unless it is proposed other `kinds` of action than those that the operator saw.

@@ -41,7 +41,10 @@ impl Federation {
             Restored { name: team.name.to_string(), snapshot: snapshot.clone(), replaced: None, warnings: Vec::new() };
         match (self.verify_branch(&team), &snapshot) {
             (Ok(_), None) if team.status == TeamStatus::Retired => {}
-            (Ok(_), None) => return Err(Error::not_found(format!("team {name} has no snapshot"))),
+            (Ok(_), None) => {
+                return Err(Error::not_found(format!("team {name} has no snapshot"))
+                    .with_hint("a reset or a retirement takes one"));
+            }
             (Ok(verified), Some(snapshot)) => {
                 self.observe_if_possible(&team);
                 if let Err(error) = self.keep_learnings(&team, &verified.files) {

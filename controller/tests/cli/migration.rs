@@ -49,6 +49,10 @@ fn old_flags_and_fields_keep_working() {
     let repo = inherited();
     repo.ok("monitor --send books --directive hello --non-interactive");
     repo.ok("launch --teams books,oracle --wait --agent-command 'metasquad report --state over'");
+    for flag in ["team", "domain", "domains", "offering", "offerings"] {
+        assert_eq!(each(&repo.json(&format!("launch --{flag} books --dry-run"))["teams"], "name"), ["books"]);
+    }
+    assert_has(repo.ok("onboard --team new --archetype coding --transport directory --dry-run"), &[".squad-teams/new"]);
     let fleet: serde_json::Value = serde_json::from_str(&repo.ok("monitor --output-format json")).unwrap();
     let books = &fleet["teams"][0];
     assert_eq!(

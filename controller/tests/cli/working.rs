@@ -10,6 +10,15 @@ fn the_demo_takes_four_roles_through_three_tasks() {
 }
 
 #[test]
+fn with_json_the_demo_prints_each_command_and_then_its_result() {
+    let story = Repo::empty().ok("demo pipeline --json");
+    let lines: Vec<serde_json::Value> = story.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let work = lines.iter().position(|line| line["command"][0] == "work").unwrap();
+    assert_eq!(lines[work + 1]["runs"], 5);
+    assert_has(&lines[0]["say"], &["scripted"]);
+}
+
+#[test]
 fn concurrent_workers_run_each_task_once_and_one_at_a_time_in_a_workspace() {
     let repo = Repo::new();
     for team in ["a", "b", "c"] {

@@ -3,6 +3,7 @@
 mod agents;
 mod authoring;
 mod dashboard;
+mod installed;
 mod real_input;
 mod storage;
 #[allow(dead_code, reason = "the command-line tests use the rest")]

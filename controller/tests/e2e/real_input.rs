@@ -69,8 +69,3 @@ fn a_typescript_hook_runs_through_tsx() {
     assert_has(with_tools(&repo, "metasquad reset a").ok(), &["ran .squad/cleanup-hook.ts"]);
     assert!(!workspace.join("draft.txt").exists());
 }
-
-#[test]
-fn the_demo_runs() {
-    assert_has(Repo::empty().ok("demo"), &["scripted", "Done."]);
-}

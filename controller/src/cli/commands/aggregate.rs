@@ -5,7 +5,7 @@ use clap::Args;
 use super::here;
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, word};
 use crate::error::Result;
 use crate::ops::{AggregateOptions, Aggregation};
@@ -31,7 +31,7 @@ pub struct Aggregate {
 impl Aggregate {
     pub fn run(self, output: &Output) -> Result<Exit> {
         let options = AggregateOptions { names: [self.names, self.teams].concat(), dry_run: self.dry_run || self.list };
-        let federation = here()?;
+        let federation = output.counting("Gathering", here()?);
         let result = federation.aggregate(&options)?;
         super::storage::warn_if_waiting(&federation, output);
         output.styled_result(&result, || render(&result, options.dry_run))?;
@@ -69,5 +69,5 @@ fn render(result: &Aggregation, dry_run: bool) -> String {
         ]
         .map(cell)
     }));
-    format!("{}\n\n{summary}", table.trim_fmt())
+    format!("{}\n\n{summary}", fitted(table))
 }

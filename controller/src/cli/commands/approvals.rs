@@ -59,6 +59,7 @@ impl Approve {
             output.result(&json!({"name": name, "approved": state}), || format!("Approved {state} for {name}."))?;
             return Ok(Exit::Done);
         }
+        let _spinner = output.spinner("Approving");
         let answered = here()?.approve_request(&name, None)?;
         output.result(&answered, || {
             format!(

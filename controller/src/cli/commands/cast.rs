@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::here;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::error::Result;
 use crate::rules::casting::CastRequest;
 
@@ -51,7 +51,7 @@ impl Cast {
             table.add_rows(cast.members.iter().map(|member| {
                 [member.name.as_str(), &member.role, if cast.added.contains(&member.name) { new } else { "" }].map(cell)
             }));
-            table.trim_fmt()
+            fitted(table)
         })
     }
 }

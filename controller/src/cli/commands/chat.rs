@@ -42,7 +42,7 @@ impl Chat {
                 "" => continue,
                 "/quit" => break,
                 message => ask(message, team, &options, output).unwrap_or_else(|error| {
-                    output.error(&error);
+                    output.fatal(&error);
                     exit = Exit::Failed;
                 }),
             }

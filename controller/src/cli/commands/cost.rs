@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 
 use super::{federation_if_any, here};
 use crate::cli::output::{Output, Stdout};
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, one_line, parse_since};
 use crate::error::{Context, Result};
 use crate::ops::{CostLine, CostOptions, CostReport};
@@ -137,8 +137,7 @@ fn render(report: &CostReport, heads: &[&str], rows: &[CostLine]) -> String {
         .column_iter_mut()
         .skip(heads.len())
         .for_each(|column| column.set_cell_alignment(comfy_table::CellAlignment::Right));
-    let mut lines =
-        vec![if rows.is_empty() { "No usage is recorded.".into() } else { table.trim_fmt() }, String::new()];
+    let mut lines = vec![if rows.is_empty() { "No usage is recorded.".into() } else { fitted(table) }, String::new()];
     let unpriced: Vec<_> = report
         .models
         .iter()

@@ -4,10 +4,11 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use clap::{Args, Parser};
+use serde_json::json;
 
 use super::here;
 use super::serve::Serve;
-use crate::cli::output::{Output, Stdout};
+use crate::cli::output::Output;
 use crate::cli::{Arguments, Exit, execute};
 use crate::error::{Error, Result};
 use crate::ops::{Federation, MonitorOptions, Playground, TeamReport, keep_alive};
@@ -37,23 +38,26 @@ impl Demo {
         if self.serve {
             return self.serve(output);
         }
-        if output.json {
-            return Err(Error::usage("the demo is a story for a person to read, and has no JSON form"));
-        }
         let playground = Playground::create()?;
-        say("The agents in this demo are scripted: shell scripts stand in for them, and no model is called.\n\
-             The repository, worktrees, processes and WebAssembly components are real.")?;
+        say(
+            output,
+            "The agents in this demo are scripted: shell scripts stand in for them, and no model is called.\n\
+             The repository, worktrees, processes and WebAssembly components are real.",
+        )?;
         let root = playground.root().to_string_lossy().into_owned();
         let agent = if self.story.is_some() { playground.pipeline_command()? } else { playground.agent_command() };
         let story = if self.story.is_some() { tell_of_tasks } else { tell };
-        let told =
-            command(&["-C", &root, "init", "--agent-command", &agent], Exit::Done).and_then(|()| story(&here()?));
+        let told = command(output, &["-C", &root, "init", "--agent-command", &agent], Exit::Done)
+            .and_then(|()| story(&here()?, output));
         let kept = playground.finish(self.keep)?;
         told?;
-        say(&kept.map_or_else(
-            || "Done. The throwaway repository is removed.".into(),
-            |root| format!("Done. Try: metasquad -C {} monitor", root.display()),
-        ))
+        say(
+            output,
+            &kept.map_or_else(
+                || "Done. The throwaway repository is removed.".into(),
+                |root| format!("Done. Try: metasquad -C {} monitor", root.display()),
+            ),
+        )
     }
 
     fn serve(self, output: &Output) -> Result<()> {
@@ -77,60 +81,74 @@ impl Demo {
     }
 }
 
-fn tell(federation: &Federation) -> Result<()> {
+fn tell(federation: &Federation, output: &Output) -> Result<()> {
     let stall_after = format!("{}s", STALL_AFTER.as_secs());
-    say("1. Onboard three teams of two archetypes, each in its own worktree.")?;
-    command(&["onboard", "payments", "--archetype", "coding", "--description", "Add refunds"], Exit::Done)?;
-    command(&["onboard", "search", "--archetype", "coding", "--description", "Rank results by date"], Exit::Done)?;
+    say(output, "1. Onboard three teams of two archetypes, each in its own worktree.")?;
+    command(output, &["onboard", "payments", "--archetype", "coding", "--description", "Add refunds"], Exit::Done)?;
     command(
+        output,
+        &["onboard", "search", "--archetype", "coding", "--description", "Rank results by date"],
+        Exit::Done,
+    )?;
+    command(
+        output,
         &["onboard", "inventory", "--archetype", "deliverable", "--description", "List every service"],
         Exit::Done,
     )?;
 
-    say("2. Two teams run to the end. On the way, payments claims a merge that it has not earned, and is refused.")?;
-    command(&["launch", "payments", "inventory", "--wait"], Exit::Done)?;
-    command(&["history", "payments"], Exit::Done)?;
+    say(
+        output,
+        "2. Two teams run to the end. On the way, payments claims a merge that it has not earned, and is refused.",
+    )?;
+    command(output, &["launch", "payments", "inventory", "--wait"], Exit::Done)?;
+    command(output, &["history", "payments"], Exit::Done)?;
     ensure(
         federation.history("payments")?.iter().any(|event| event.kind == "refusal"),
         "an illegal transition was refused",
     )?;
     expect(federation, "inventory", "to finish", |team| team.state == "complete")?;
 
-    say("3. The agent of search hangs. The coding archetype's component diagnoses the stall.")?;
-    command(&["launch", "search"], Exit::Done)?;
+    say(output, "3. The agent of search hangs. The coding archetype's component diagnoses the stall.")?;
+    command(output, &["launch", "search"], Exit::Done)?;
     expect(federation, "search", "to stall", |team| team.health == Health::Stalled && team.state == "implementing")?;
-    command(&["monitor", "--check", "--stall-after", &stall_after], Exit::Unhealthy)?;
-    command(&["triage", "--stall-after", &stall_after], Exit::Done)?;
+    command(output, &["monitor", "--check", "--stall-after", &stall_after], Exit::Unhealthy)?;
+    command(output, &["triage", "--stall-after", &stall_after], Exit::Done)?;
 
-    say("4. The controller performs what the component proposes, and search finishes.")?;
-    command(&["recover", "--apply", "--stall-after", &stall_after], Exit::Done)?;
+    say(output, "4. The controller performs what the component proposes, and search finishes.")?;
+    command(output, &["recover", "--apply", "--stall-after", &stall_after], Exit::Done)?;
     federation.wait(&federation.run("search", None)?)?;
     expect(federation, "search", "to finish", |team| team.state == "complete")?;
-    command(&["logs", "search"], Exit::Done)?;
+    command(output, &["logs", "search"], Exit::Done)?;
 
-    say("5. Reset inventory: a snapshot first, then its archetype's cleanup hook removes the deliverable.")?;
-    command(&["reset", "inventory"], Exit::Done)?;
+    say(output, "5. Reset inventory: a snapshot first, then its archetype's cleanup hook removes the deliverable.")?;
+    command(output, &["reset", "inventory"], Exit::Done)?;
     let cleaned = |team: &TeamReport| team.legacy.as_ref().is_some_and(|fields| !fields.deliverable_exists);
     expect(federation, "inventory", "to lose its deliverable", cleaned)?;
-    command(&["monitor", "--check"], Exit::Done)
+    command(output, &["monitor", "--check"], Exit::Done)
 }
 
-fn tell_of_tasks(federation: &Federation) -> Result<()> {
+fn tell_of_tasks(federation: &Federation, output: &Output) -> Result<()> {
     say(
+        output,
         "1. Onboard a team of a lead, a developer, a tester and a scribe. Their scripts act only through the MCP tools.",
     )?;
-    command(&["onboard", "shop", "--archetype", "coding", "--roles", "lead,developer,tester,scribe"], Exit::Done)?;
-    command(&["squad", "show", "shop"], Exit::Done)?;
+    command(
+        output,
+        &["onboard", "shop", "--archetype", "coding", "--roles", "lead,developer,tester,scribe"],
+        Exit::Done,
+    )?;
+    command(output, &["squad", "show", "shop"], Exit::Done)?;
 
-    say("2. One task goes to the team as a squad, and one that waits for it goes to a role.")?;
-    command(&["task", "add", "Add refunds", "--assign", "shop", "--priority", "high"], Exit::Done)?;
-    command(&["task", "add", "Write the release notes", "--role", "scribe", "--after", "1"], Exit::Done)?;
+    say(output, "2. One task goes to the team as a squad, and one that waits for it goes to a role.")?;
+    command(output, &["task", "add", "Add refunds", "--assign", "shop", "--priority", "high"], Exit::Done)?;
+    command(output, &["task", "add", "Write the release notes", "--role", "scribe", "--after", "1"], Exit::Done)?;
 
     say(
+        output,
         "3. The lead delegates, the developer routes a follow-up to the tester, and the lead closes. The cost is made up.",
     )?;
-    command(&["work", "--until-idle"], Exit::Done)?;
-    command(&["task", "show", "1"], Exit::Done)?;
+    command(output, &["work", "--until-idle"], Exit::Done)?;
+    command(output, &["task", "show", "1"], Exit::Done)?;
     let tasks = (1..=3).map(|id| federation.task(id)).collect::<Result<Vec<_>>>()?;
     ensure(
         tasks.iter().all(|view| view.task.status == crate::rules::tasks::TaskStatus::Done),
@@ -141,14 +159,15 @@ fn tell_of_tasks(federation: &Federation) -> Result<()> {
     ensure(std::collections::BTreeSet::from_iter(agents).len() == 4, "all four agents took a turn")
 }
 
-fn say(text: &str) -> Result<()> {
-    Stdout::default().line(&format!("\n{text}"))
+fn say(output: &Output, text: &str) -> Result<()> {
+    output.result(&json!({"say": text}), || format!("\n{text}"))
 }
 
-fn command(words: &[&str], expected: Exit) -> Result<()> {
+fn command(output: &Output, words: &[&str], expected: Exit) -> Result<()> {
     let line = shlex::try_join(words.iter().copied()).map_err(Error::failed)?;
-    say(&format!("$ metasquad {line}"))?;
-    let exit = execute(Arguments::try_parse_from(["metasquad"].iter().chain(words)).map_err(Error::failed)?);
+    output.result(&json!({"command": words}), || format!("\n$ metasquad {line}"))?;
+    let arguments = Arguments::try_parse_from(["metasquad"].iter().chain(words)).map_err(Error::failed)?;
+    let exit = execute(Arguments { json: output.json, non_interactive: !output.interactive, ..arguments });
     ensure(exit == expected, &format!("`metasquad {line}` exits with {}", expected as u8))
 }
 

@@ -2,11 +2,12 @@
 
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::error::Result;
 use crate::ops::Diagnosis;
 
 pub fn run(output: &Output) -> Result<Exit> {
+    let _spinner = output.spinner("Checking");
     let diagnosis = Diagnosis::of(".");
     output.styled_result(&diagnosis, || {
         let mut table = table(&["RUNNER", "IN USE", "VERSION", "STATE"]);
@@ -22,7 +23,7 @@ pub fn run(output: &Output) -> Result<Exit> {
             .map(cell)
         }));
         let store = diagnosis.store.as_ref().map(|store| super::storage::summary(store) + "\n").unwrap_or_default();
-        format!("git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
+        format!("git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), fitted(table))
     })?;
     diagnosis.warnings.iter().for_each(|warning| output.warning(warning));
     diagnosis.problems.iter().for_each(|problem| output.error(problem));

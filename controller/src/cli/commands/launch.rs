@@ -20,7 +20,7 @@ pub struct Launch {
     /// The teams to launch
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    #[arg(long, alias = "team", value_delimiter = ',', hide = true)]
+    #[arg(long, aliases = ["team", "domain", "domains", "offering", "offerings"], value_delimiter = ',', hide = true)]
     teams: Vec<String>,
     /// Every active team that has no run
     #[arg(long)]

@@ -55,6 +55,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  metasquad learnings query retry --type gotcha --since 7d")]
     Query(Query),
     /// Find what several teams have learned separately
+    #[command(after_help = "Example:\n  metasquad learnings sweep --min-occurrences 3 --output report.md")]
     Sweep(Sweep),
     /// Turn learnings into a skill that names its sources
     #[command(
@@ -183,6 +184,7 @@ impl Query {
 
 impl Sweep {
     pub fn run(self, output: &Output) -> Result<()> {
+        let _spinner = output.spinner("Sweeping");
         let swept = here()?.sweep(self.min_occurrences, &self.tags)?;
         output.problems(&swept.problems);
         if let Some(path) = &self.output {
@@ -233,6 +235,7 @@ impl Sweep {
 
 impl Graduate {
     pub fn run(self, output: &Output) -> Result<()> {
+        let _spinner = output.spinner("Graduating");
         let (federation, target) = (here()?, self.target_skill.as_deref());
         if self.candidates {
             let candidates = federation.graduation_candidates()?;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::here;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, one_line, word};
 use crate::error::Result;
 use crate::formats::value::shorten;
@@ -14,8 +14,12 @@ use crate::ops::{InstalledSkill, Offer, Plugin};
 #[derive(Subcommand)]
 pub enum Command {
     /// List the marketplaces that were added, and those of Copilot CLI and Claude Code
+    #[command(after_help = "Example:\n  metasquad marketplace list")]
     List,
     /// Add a marketplace, or bring its copy up to date
+    #[command(
+        after_help = "Examples:\n  metasquad marketplace add github/awesome-copilot\n  metasquad marketplace add ../plugins --name ours"
+    )]
     Add {
         /// A folder, a git URL or GitHub's OWNER/REPOSITORY
         source: String,
@@ -27,11 +31,13 @@ pub enum Command {
         name: Option<String>,
     },
     /// Forget an added marketplace; teams keep what they have from it
+    #[command(after_help = "Example:\n  metasquad marketplace remove ours")]
     Remove {
         /// The marketplace
         name: String,
     },
     /// Find the plugins that suit a description
+    #[command(after_help = "Example:\n  metasquad marketplace search 'payments API' --limit 3")]
     Search {
         /// What the work is about
         text: String,
@@ -40,6 +46,7 @@ pub enum Command {
         limit: usize,
     },
     /// Copy a plugin's skills into one team
+    #[command(after_help = "Example:\n  metasquad marketplace install api-testing@ours --team payments")]
     Install {
         /// NAME or NAME@MARKETPLACE
         plugin: String,
@@ -83,11 +90,12 @@ impl Command {
                     if all.marketplaces.is_empty() {
                         "There are none. Try `metasquad marketplace add github/awesome-copilot`.".into()
                     } else {
-                        table.trim_fmt()
+                        fitted(table)
                     }
                 })
             }),
             Self::Add { source, revision, name } => {
+                let _spinner = output.spinner("Fetching");
                 let (added, problems) = federation.add_marketplace(&source, revision.as_deref(), name.as_deref())?;
                 output.problems(&problems);
                 output
@@ -104,6 +112,7 @@ impl Command {
                 })
             }
             Self::Install { plugin, team } => {
+                let _spinner = output.spinner("Installing");
                 federation.team(&team)?;
                 let installed =
                     federation.install_plugin(&team, &federation.marketplaces()?.find(&plugin)?.fetch()?)?;

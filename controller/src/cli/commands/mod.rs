@@ -6,6 +6,7 @@ mod approvals;
 mod archetype;
 mod cast;
 mod chat;
+mod completions;
 mod cost;
 mod demo;
 mod doctor;
@@ -13,6 +14,7 @@ mod init;
 mod launch;
 mod learnings;
 mod logs;
+mod man;
 mod marketplace;
 mod monitor;
 mod nap;
@@ -203,6 +205,14 @@ pub(super) enum Command {
     /// Watch scripted agents work in a throwaway repository
     #[command(after_help = "Examples:\n  metasquad demo --keep\n  metasquad demo pipeline\n  metasquad demo --serve")]
     Demo(demo::Demo),
+    /// Print a script that completes commands and flags in your shell
+    #[command(
+        after_help = "Examples:\n  metasquad completions bash > ~/.local/share/bash-completion/completions/metasquad\n  metasquad completions fish > ~/.config/fish/completions/metasquad.fish"
+    )]
+    Completions(completions::Completions),
+    /// Print the man page, or write one for each command
+    #[command(after_help = "Examples:\n  metasquad man | man -l -\n  metasquad man ~/.local/share/man/man1")]
+    Man(man::Man),
     /// The TypeScript system's spelling of retire, pause and resume
     #[command(hide = true)]
     Offboard(upkeep::Offboard),
@@ -302,6 +312,8 @@ impl Command {
             Self::Reject(command) => command.run(output).map(done),
             Self::Accept(team) => upkeep::accept(team.name(), output).map(done),
             Self::Demo(command) => command.run(output).map(done),
+            Self::Completions(command) => command.run(output).map(done),
+            Self::Man(command) => command.run(output).map(done),
             Self::Offboard(command) => command.run(output).map(done),
             Self::SuperviseRun => Federation::supervise(".".as_ref()).map(done),
             Self::FollowAgent => crate::ops::follow_for_worker().map(done),

@@ -12,7 +12,7 @@ use super::{here, signals};
 use crate::RunState;
 use crate::cli::Exit;
 use crate::cli::output::{Output, Stdout};
-use crate::cli::table::{cell, coloured, table};
+use crate::cli::table::{cell, coloured, fitted, table};
 use crate::cli::text::{ago, count, one_line, parse_duration, word};
 use crate::error::Result;
 use crate::formats::registry::TeamStatus;
@@ -76,6 +76,7 @@ impl Monitor {
         if self.watch {
             return watch(&options, self.interval, output).map(|()| Exit::Done);
         }
+        let _spinner = output.spinner("Checking");
         let fleet = here()?.monitor(&options)?;
         output.styled_result(&Document { success: output.legacy.then_some(true), fleet: &fleet }, || {
             render(&fleet, None)
@@ -138,7 +139,7 @@ fn render(fleet: &Fleet, height: Option<usize>) -> String {
         table.add_row(row);
     }
     fit(&mut table, width);
-    format!("{}\n{}", table.trim_fmt(), footer.join("\n"))
+    format!("{}\n{}", if height.is_some() { table.trim_fmt() } else { fitted(table) }, footer.join("\n"))
 }
 
 /// Hides the columns that say least until the last has room, and lets only that one wrap.

@@ -24,7 +24,7 @@ pub struct Nap {
 
 impl Nap {
     pub fn run(self, output: &Output) -> Result<Exit> {
-        let federation = here()?;
+        let federation = output.counting("Tidying", here()?);
         let teams =
             if self.names.is_empty() { team_or_own(&federation, None).into_iter().collect() } else { self.names };
         let nap = federation.nap(&NapOptions { teams, deep: self.deep, dry_run: self.dry_run })?;

@@ -27,7 +27,7 @@ enum PlacementFlag {
 pub struct Onboard {
     /// The team's name
     name: Option<String>,
-    #[arg(long = "name", hide = true)]
+    #[arg(long = "name", alias = "team", hide = true)]
     name_flag: Option<String>,
     /// A JSON list of {name, archetype, description?, placement?}
     #[arg(long, value_name = "FILE", conflicts_with_all = ["archetype", "description", "domain_id"])]
@@ -41,7 +41,7 @@ pub struct Onboard {
     #[arg(long, hide = true, conflicts_with = "from")]
     mission: Option<String>,
     /// Where the team works [default: worktree]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, alias = "transport", ignore_case = true)]
     placement: Option<PlacementFlag>,
     /// The branch to start from [default: the main checkout's]
     #[arg(long, value_name = "BRANCH")]
@@ -138,7 +138,7 @@ impl Onboard {
         let mut request =
             OnboardRequest::new(name.cloned().unwrap_or_default(), self.archetype.clone().unwrap_or_default());
         request.description = self.mission();
-        let (request, _bar) = (self.with_flags(request, plugins), output.progress("Onboarding", 1));
+        let (request, _bar) = (self.with_flags(request, plugins), output.spinner("Onboarding"));
         let team = if self.dry_run { federation.preview_onboard(&request) } else { federation.onboard(&request) }?;
         Ok(Onboarding { teams: vec![team], ..Onboarding::default() })
     }

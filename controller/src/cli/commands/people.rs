@@ -12,8 +12,10 @@ use crate::rules::tasks::Rank;
 #[derive(Subcommand)]
 pub enum Command {
     /// List the people and their roles
+    #[command(after_help = "Example:\n  metasquad people list")]
     List,
     /// Add a person and print their token; again, to replace the token or the role
+    #[command(after_help = "Example:\n  metasquad people add ada --role admin")]
     Add {
         /// Their name
         name: String,
@@ -22,6 +24,7 @@ pub enum Command {
         role: Option<Rank>,
     },
     /// End a person's token, and take them out of every squad
+    #[command(after_help = "Example:\n  metasquad people remove ada")]
     Remove {
         /// Their name
         name: String,

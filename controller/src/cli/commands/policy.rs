@@ -10,7 +10,7 @@ use super::{here, team_or_own};
 use crate::Dialect;
 use crate::cli::Exit;
 use crate::cli::output::{Output, Stdout};
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::error::{Context, Error, Result};
 use crate::ops::{answer_hook, check_line};
 
@@ -76,15 +76,16 @@ impl Policy {
 fn check(team: Option<String>) -> Result<()> {
     let federation = here()?;
     let (pipeline, mut stdout) = (federation.pipeline(team_or_own(&federation, team).as_deref())?, Stdout::default());
-    loop {
+    while !stdout.closed {
         let mut line = Vec::new();
         match std::io::stdin().lock().take(LINE_LIMIT).read_until(b'\n', &mut line).doing("read a call")? as u64 {
-            0 => return Ok(()),
+            0 => break,
             LINE_LIMIT => return Err(Error::refused("a call is over the limit of 64 MB")),
             _ if line.trim_ascii().is_empty() => {}
             _ => stdout.json(&check_line(&pipeline, &line))?,
         }
     }
+    Ok(())
 }
 
 impl Lockout {
@@ -97,7 +98,7 @@ impl Lockout {
                 table.add_rows(lockouts.iter().map(|one| {
                     [&one.agent, one.team.as_deref().unwrap_or("(all)"), &one.path.to_string_lossy()].map(cell)
                 }));
-                if lockouts.is_empty() { "No lockouts.".into() } else { table.trim_fmt() }
+                if lockouts.is_empty() { "No lockouts.".into() } else { fitted(table) }
             });
         };
         let team = team_or_own(&federation, self.team);

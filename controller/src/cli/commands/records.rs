@@ -8,7 +8,7 @@ use super::here;
 use super::upkeep::Named;
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, coloured, table};
+use crate::cli::table::{cell, coloured, fitted, table};
 use crate::cli::text::{count, local_time};
 use crate::error::Result;
 
@@ -37,7 +37,7 @@ fn telemetry(name: &str, output: &Output) -> Result<()> {
             let value = if seen.value.is_null() { String::new() } else { seen.value.to_string().replace('"', "") };
             [&local_time(seen.at), &seen.kind, &seen.name, &(value + &lasted), &seen.attributes.to_string()].map(cell)
         }));
-        table.trim_fmt()
+        fitted(table)
     })
 }
 
@@ -56,7 +56,7 @@ fn history(name: &str, output: &Output) -> Result<()> {
                 cell(&event.detail),
             ]
         }));
-        table.trim_fmt()
+        fitted(table)
     })
 }
 
@@ -76,11 +76,12 @@ pub fn snapshots(name: &str, output: &Output) -> Result<()> {
             ]
             .map(cell)
         }));
-        table.trim_fmt()
+        fitted(table)
     })
 }
 
 pub fn conflicts(output: &Output) -> Result<Exit> {
+    let _spinner = output.spinner("Merging");
     let found = here()?.conflicts()?;
     output.styled_result(&found, || {
         if found.conflicts.is_empty() {
@@ -93,7 +94,7 @@ pub fn conflicts(output: &Output) -> Result<Exit> {
                 table.add_row(if line == 0 { [conflict.team.as_str(), &with, file] } else { ["", "", file] }.map(cell));
             }
         }
-        table.trim_fmt()
+        fitted(table)
     })?;
     output.failures(&found.failures);
     Ok(Exit::done_if(found.failures.is_empty()))

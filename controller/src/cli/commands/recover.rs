@@ -32,6 +32,7 @@ pub struct Recover {
 
 impl Triage {
     pub fn run(self, output: &Output) -> Result<()> {
+        let _spinner = output.spinner("Checking");
         let fleet = here()?.monitor(&self.selection.options())?;
         output.result(&fleet, || {
             let troubled: Vec<_> = fleet.teams.iter().filter(|team| !team.issues.is_empty()).collect();
@@ -50,7 +51,7 @@ impl Triage {
 
 impl Recover {
     pub fn run(self, output: &Output) -> Result<Exit> {
-        let (federation, options) = (here()?, self.selection.options());
+        let (federation, options) = (output.counting("Recovering", here()?), self.selection.options());
         let teams = if self.apply {
             federation.recover(&options, self.agent_command.as_deref())
         } else {

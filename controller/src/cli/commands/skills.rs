@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{here, team_or_own};
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, word};
 use crate::error::{Context, Result};
 use crate::formats::skill::Confidence;
@@ -20,8 +20,10 @@ const USUAL_LIMIT: usize = 10;
 #[derive(Subcommand)]
 pub enum Command {
     /// List the skills that the root or a team sees
+    #[command(after_help = "Example:\n  metasquad skills list --team payments")]
     List(Whose),
     /// Print one skill
+    #[command(after_help = "Example:\n  metasquad skills show retries")]
     Show {
         /// Its id or name
         id: String,
@@ -37,6 +39,7 @@ pub enum Command {
     )]
     Add(Add),
     /// Say that a skill has worked; separate runs and teams raise its confidence
+    #[command(after_help = "Example:\n  metasquad skills confirm retries --team payments")]
     Confirm {
         /// Its id or name
         id: String,
@@ -45,6 +48,7 @@ pub enum Command {
         team: Option<String>,
     },
     /// Copy the root's skills into teams' workspaces, and report any that a team has edited
+    #[command(after_help = "Example:\n  metasquad skills sync --dry-run")]
     Sync(Sync),
 }
 
@@ -151,11 +155,7 @@ fn list(skills: &Skills, output: &Output) -> Result<()> {
                 cell(about),
             ]);
         }
-        if listed.is_empty() {
-            "There are no skills. `metasquad skills add` adds one.".into()
-        } else {
-            table.trim_fmt()
-        }
+        if listed.is_empty() { "There are no skills. `metasquad skills add` adds one.".into() } else { fitted(table) }
     })
 }
 
@@ -186,7 +186,7 @@ impl Matching {
             table.add_rows(
                 found.iter().map(|found| [cell(&found.id), cell(format!("{:.2}", found.score)), cell(&found.reason)]),
             );
-            if found.is_empty() { "No skill matches.".into() } else { table.trim_fmt() }
+            if found.is_empty() { "No skill matches.".into() } else { fitted(table) }
         })
     }
 }
@@ -219,7 +219,11 @@ impl Add {
 
 impl Sync {
     pub fn run(self, output: &Output) -> Result<Exit> {
-        let done = here()?.sync_skills(&SyncOptions { teams: self.team, skills: self.skill, dry_run: self.dry_run })?;
+        let done = output.counting("Syncing", here()?).sync_skills(&SyncOptions {
+            teams: self.team,
+            skills: self.skill,
+            dry_run: self.dry_run,
+        })?;
         output.problems(&done.problems);
         output.result(&done, || {
             let with = |change| done.skills.iter().filter(move |synced| synced.change == change);

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::here;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::count;
 use crate::error::Result;
 use crate::formats::value::shorten;
@@ -39,15 +39,21 @@ pub struct Membership {
 pub enum Command {
     /// Create a squad
     #[command(mut_arg("leader", |leader| leader.required(true)))]
+    #[command(
+        after_help = "Example:\n  metasquad squad create Frontend --leader web/Keyser --instructions 'Send styles to Verbal'"
+    )]
     Create(Fields),
     /// List the squads, and the teams, which are squads too
+    #[command(after_help = "Example:\n  metasquad squad list")]
     List,
     /// Show a squad's or a team's members
+    #[command(after_help = "Example:\n  metasquad squad show Frontend")]
     Show {
         /// The squad or team
         squad: String,
     },
     /// Change a squad
+    #[command(after_help = "Example:\n  metasquad squad edit Frontend --leader web/McManus")]
     Edit {
         #[command(flatten)]
         fields: Fields,
@@ -56,6 +62,7 @@ pub enum Command {
         name: Option<String>,
     },
     /// Add a member, or change what it is there for
+    #[command(after_help = "Example:\n  metasquad squad add-member Frontend web/Verbal --role 'owns the styles'")]
     AddMember {
         #[command(flatten)]
         who: Membership,
@@ -64,8 +71,10 @@ pub enum Command {
         role: Option<String>,
     },
     /// Take a member out
+    #[command(after_help = "Example:\n  metasquad squad remove-member Frontend web/Verbal")]
     RemoveMember(Membership),
     /// Archive a squad for good; its tasks pass to its leader
+    #[command(after_help = "Example:\n  metasquad squad archive Frontend")]
     Archive {
         /// The squad
         squad: String,
@@ -105,7 +114,7 @@ impl Command {
                     if squads.is_empty() {
                         "There are no squads. Each team that you onboard is one.".into()
                     } else {
-                        table.trim_fmt()
+                        fitted(table)
                     }
                 });
             }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::here;
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, local_time};
 use crate::error::Result;
 use crate::open_storage;
@@ -15,15 +15,19 @@ use crate::ops::{Federation, MigrateOptions, StoreStatus, migrate_storage};
 #[derive(Subcommand)]
 pub enum Command {
     /// Say whether the store can be reached, and which writes wait for it
+    #[command(after_help = "Example:\n  metasquad storage status")]
     Status,
     /// Send the writes that wait for the store
+    #[command(after_help = "Example:\n  metasquad storage flush")]
     Flush,
     /// List the store's files
+    #[command(after_help = "Example:\n  metasquad storage list aggregation")]
     List {
         /// Only those under this folder
         folder: Option<String>,
     },
     /// Print one of the store's files
+    #[command(after_help = "Example:\n  metasquad storage show aggregation/manifest.json")]
     Show {
         /// Its key, as `list` prints it
         key: String,
@@ -68,6 +72,7 @@ pub fn summary(status: &StoreStatus) -> String {
 }
 
 fn status(output: &Output) -> Result<Exit> {
+    let _spinner = output.spinner("Reaching the store");
     let status = here()?.store_status()?;
     output.result(&status, || {
         let lines = status
@@ -81,6 +86,7 @@ fn status(output: &Output) -> Result<Exit> {
 }
 
 fn flush(output: &Output) -> Result<Exit> {
+    let _spinner = output.spinner("Sending");
     let flushed = here()?
         .flush_store()
         .map_err(|error| error.with_hint("the writes are still kept; `metasquad storage status` lists them"))?;
@@ -90,13 +96,14 @@ fn flush(output: &Output) -> Result<Exit> {
 }
 
 fn list(folder: &str, output: &Output) -> Result<Exit> {
+    let _spinner = output.spinner("Listing");
     let files = here()?.stored_files(folder)?;
     output.styled_result(&json!({"files": files}), || {
         let mut table = table(&["KEY", "BYTES", "WRITTEN"]);
         table.add_rows(
             files.iter().map(|file| [file.key.as_str(), &file.size.to_string(), &local_time(file.modified)].map(cell)),
         );
-        if files.is_empty() { "There are no files.".into() } else { table.trim_fmt() }
+        if files.is_empty() { "There are no files.".into() } else { fitted(table) }
     })?;
     Ok(Exit::Done)
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::here;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, local_time, word};
 use crate::error::Result;
 use crate::formats::value::shorten;
@@ -52,8 +52,12 @@ pub struct Add {
 #[derive(Subcommand)]
 pub enum Command {
     /// Add a task
+    #[command(
+        after_help = "Examples:\n  metasquad task add 'Fix the cart' --assign Frontend --priority high\n  metasquad task add 'Test the cart' --role tester --after 1"
+    )]
     Add(Add),
     /// Add the tasks of a JSON or CSV file: all of them, or none
+    #[command(after_help = "Example:\n  metasquad task import tasks.csv --backlog")]
     Import {
         /// With the columns or keys title, description, assignee, role, priority, status, id and depends_on
         file: PathBuf,
@@ -62,6 +66,7 @@ pub enum Command {
         backlog: bool,
     },
     /// List tasks
+    #[command(after_help = "Example:\n  metasquad task list --status blocked")]
     List {
         /// Only those of this status
         #[arg(long)]
@@ -74,8 +79,10 @@ pub enum Command {
         limit: Option<usize>,
     },
     /// Show a task, who is queued for it, and its timeline
+    #[command(after_help = "Example:\n  metasquad task show 1")]
     Show(Which),
     /// Give a task to someone
+    #[command(after_help = "Examples:\n  metasquad task assign 1 payments/tester\n  metasquad task assign 1 --nobody")]
     Assign {
         #[command(flatten)]
         task: Which,
@@ -87,6 +94,7 @@ pub enum Command {
         nobody: bool,
     },
     /// Comment; @name wakes an agent or a squad, and a first word of /note wakes nobody
+    #[command(after_help = "Example:\n  metasquad task comment 1 '@Verbal, try it with an empty cart'")]
     Comment {
         #[command(flatten)]
         task: Which,
@@ -95,6 +103,7 @@ pub enum Command {
         text: String,
     },
     /// Change a task's status
+    #[command(after_help = "Example:\n  metasquad task move 1 in_review")]
     Move {
         #[command(flatten)]
         task: Which,
@@ -102,6 +111,7 @@ pub enum Command {
         status: TaskStatus,
     },
     /// Make a task wait for another
+    #[command(after_help = "Example:\n  metasquad task depend 2 1")]
     Depend {
         #[command(flatten)]
         task: Which,
@@ -113,6 +123,7 @@ pub enum Command {
         clear: bool,
     },
     /// Accept the work on a task, which makes it done
+    #[command(after_help = "Example:\n  metasquad task approve 1 'The tests cover it'")]
     Approve {
         #[command(flatten)]
         task: Which,
@@ -120,6 +131,7 @@ pub enum Command {
         reason: Option<String>,
     },
     /// Lock the author out of its files, and have a teammate revise them
+    #[command(after_help = "Example:\n  metasquad task reject 1 'The total ignores tax' --files src/cart.ts")]
     Reject {
         #[command(flatten)]
         task: Which,
@@ -130,6 +142,7 @@ pub enum Command {
         files: Vec<String>,
     },
     /// Record a leader's evaluation; run by a leader in its turn
+    #[command(after_help = "Example:\n  metasquad task evaluate 1 action 'Verbal knows the styles'")]
     Evaluate {
         #[command(flatten)]
         task: Which,
@@ -193,8 +206,8 @@ fn list(federation: &Federation, filter: &TaskFilter, output: &Output) -> Result
         }
         match total - tasks.len() {
             _ if total == 0 => "There are no such tasks. `metasquad task add TITLE` adds one.".into(),
-            0 => table.trim_fmt(),
-            more => format!("{}\nAnd {more} more; --limit shows them.", table.trim_fmt()),
+            0 => fitted(table),
+            more => format!("{}\nAnd {more} more; --limit shows them.", fitted(table)),
         }
     })
 }
@@ -215,6 +228,7 @@ impl Command {
                 );
             }
             Self::Import { file, backlog } => {
+                let _spinner = output.spinner("Importing");
                 let ids = federation.import_tasks(by, &file, backlog)?;
                 let range = match ids[..] {
                     [] => String::new(),

@@ -72,6 +72,7 @@ impl Offboard {
 }
 
 pub fn stop(name: &str, output: &Output) -> Result<()> {
+    let _spinner = output.spinner("Stopping");
     let stopped = here()?.stop(name)?;
     output.result(&stopped, || match &stopped.run {
         Some(run) => format!("Stopped {name} (run {}).", run.id),
@@ -80,6 +81,7 @@ pub fn stop(name: &str, output: &Output) -> Result<()> {
 }
 
 pub fn pause(name: &str, output: &Output) -> Result<()> {
+    let _spinner = output.spinner("Pausing");
     let paused = here()?.pause(name)?;
     let stopped = paused.stopped.as_ref().map(|run| format!(", and stopped run {}", run.id)).unwrap_or_default();
     output.result(&paused, || format!("Paused {name} in {}{stopped}.", paused.state))
@@ -123,11 +125,13 @@ pub fn describe_reset(reset: &Reset) -> String {
 }
 
 pub fn reset(target: &Forceable, output: &Output) -> Result<()> {
+    let _spinner = output.spinner("Resetting");
     let reset = here()?.reset(target.team.name(), target.force)?;
     output.result(&reset, || describe_reset(&reset))
 }
 
 pub fn retire(target: &Forceable, output: &Output) -> Result<()> {
+    let _spinner = output.spinner("Retiring");
     let retired = here()?.retire(target.team.name(), target.force)?;
     retired.warnings.iter().for_each(|warning| output.warning(warning));
     output.result(&retired, || {
@@ -140,6 +144,7 @@ pub fn retire(target: &Forceable, output: &Output) -> Result<()> {
 impl Restore {
     pub fn run(self, output: &Output) -> Result<()> {
         let name = &self.name;
+        let _spinner = output.spinner("Restoring");
         let restored = here()?.restore(name, self.snapshot.or(self.snapshot_flag).as_deref(), self.force)?;
         restored.warnings.iter().for_each(|warning| output.warning(warning));
         output.result(&restored, || {

@@ -58,7 +58,7 @@ impl Federation {
         let mut installation = self.commit(&candidate, consent)?;
         let fresh = self.reload()?;
         installation.failures.extend(self.roster()?.failures());
-        for team in &mut teams {
+        for team in self.progress.over(teams.iter_mut()) {
             if team.metadata.archetype_path.take_if(|folder| !folder.is_dir()).is_some() {
                 self.change_registry(|registry| {
                     registry.unlink_archetype(&team.name);

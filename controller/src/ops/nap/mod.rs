@@ -162,7 +162,9 @@ impl Federation {
         let mut total = Nap { failures, ..Nap::default() };
         // The root comes last: it holds what tells the teams that a skill is superseded.
         let shared = [Place::Root].into_iter().chain((!self.store.is_default()).then_some(Place::Store));
-        for place in teams.iter().map(Place::Team).chain(shared.filter(|_| options.teams.is_empty())) {
+        for place in
+            self.progress.over(teams.iter()).map(Place::Team).chain(shared.filter(|_| options.teams.is_empty()))
+        {
             let tidy = || self.nap_at(place, &root_skills, options);
             let (name, napped) = match place {
                 Place::Team(team) => (team.name.as_str(), tidy()),

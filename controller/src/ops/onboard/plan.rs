@@ -104,7 +104,11 @@ impl Federation {
     ) -> Result<()> {
         let base = request.base_branch.clone().map_or_else(|| self.repository.current_base(), Ok)?;
         let start = self.repository.resolve(&base)?.filter(|_| !base.starts_with('-'));
-        plan.start = Some(start.ok_or_else(|| Error::not_found(format!("the base branch {base:?} does not exist")))?);
+        let unknown = || {
+            Error::not_found(format!("the base branch {base:?} does not exist"))
+                .with_hint("`git branch --all` lists the branches")
+        };
+        plan.start = Some(start.ok_or_else(unknown)?);
         if self.repository.branch_tip(&branch)?.is_some() {
             let earlier = earlier.ok_or_else(|| {
                 let foreign = Error::refused(format!("the branch {branch} already exists"));

@@ -84,7 +84,7 @@ impl Federation {
                 .ok()
         };
         let cargo: Vec<Cargo<'_>> = chosen.into_iter().filter_map(read).collect();
-        for team in &teams {
+        for team in self.progress.over(teams.iter()) {
             match self.sync_team(team, &cargo, &root, options) {
                 Ok(synced) => result.skills.extend(synced),
                 Err(error) => result.failures.push(Failure::new(&team.name, error)),

@@ -109,8 +109,10 @@ impl Federation {
     pub fn remove_person(&self, by: &Caller, name: &str) -> Result<Person> {
         by.require(Rank::Owner, "manage people")?;
         self.at_desk(by, |desk| {
-            let person =
-                desk.tables.person(name)?.ok_or_else(|| Error::not_found(format!("there is no person {name:?}")))?;
+            let unknown = || {
+                Error::not_found(format!("there is no person {name:?}")).with_hint("`metasquad people list` names them")
+            };
+            let person = desk.tables.person(name)?.ok_or_else(unknown)?;
             for mut squad in desk.tables.squads()? {
                 squad.members.retain(|member| member.id != Party::Person(person.name.clone()));
                 desk.tables.save_squad(&squad.name, &squad)?;

@@ -42,8 +42,10 @@ impl Desk<'_> {
     /// `files` are from the top of the author's workspace. With none, those that it changed for this task.
     pub fn reject(&self, task: &mut Task, reason: &str, files: &[PathBuf]) -> Result<Vec<Trigger>> {
         self.check_reviewer(task)?;
-        let author =
-            task.author.clone().ok_or_else(|| Error::refused(format!("no agent has worked on task {}", task.id)))?;
+        let author = task.author.clone().ok_or_else(|| {
+            Error::refused(format!("no agent has worked on task {}", task.id))
+                .with_hint("comment on it, or move it to cancelled")
+        })?;
         let (team, reason) = (author.team().unwrap_or_default(), within_limit(reason)?);
         if reason.is_empty() {
             return Err(Error::usage("a rejection needs a reason"));

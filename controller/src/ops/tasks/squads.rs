@@ -68,7 +68,8 @@ impl Desk<'_> {
                 .find_map(|team| self.casts.agents(team, |member| plain(&member.name) == plain(name)).pop())
         };
         match self.holder_of(name)?.or_else(agent).filter(|holder| Some(holder) != own) {
-            Some(holder) => Err(Error::refused(format!("the {} {holder} has that name already", holder.kind()))),
+            Some(holder) => Err(Error::refused(format!("the {} {holder} has that name already", holder.kind()))
+                .with_hint("choose another name")),
             None => Ok(()),
         }
     }
@@ -180,9 +181,10 @@ impl Desk<'_> {
         // One whose team has retired can be found in the squad alone.
         let spelled = ids.iter().find(|id| id.id() == who || id.to_string().eq_ignore_ascii_case(who)).cloned();
         let found = spelled.map_or_else(|| self.find(who, std::slice::from_ref(&ids)), |id| Ok(Some(id)))?;
-        let id = found
-            .filter(|id| ids.contains(id))
-            .ok_or_else(|| Error::not_found(format!("{} has no member {who:?}", squad.name)))?;
+        let id = found.filter(|id| ids.contains(id)).ok_or_else(|| {
+            Error::not_found(format!("{} has no member {who:?}", squad.name))
+                .with_hint(format!("`metasquad squad show {:?}` names them", squad.name))
+        })?;
         if id == squad.leader {
             return Err(Error::refused(format!("{id} leads {}", squad.name)).with_hint("give it another leader first"));
         }

@@ -4,6 +4,7 @@ mod files;
 mod outcome;
 mod served;
 mod tasks;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};

@@ -76,6 +76,7 @@ impl Folder {
     }
 
     pub fn test(self, output: &Output) -> Result<Exit> {
+        let _spinner = output.spinner("Testing");
         let results = self.open(output).test()?;
         let failed = results.iter().filter(|result| !result.passed).count();
         let passed = results.len() - failed;
@@ -91,6 +92,7 @@ impl Folder {
     }
 
     pub fn check(self, output: &Output) -> Result<Exit> {
+        let _spinner = output.spinner("Checking");
         let checked = self.open(output).check(here().ok().as_ref().map(|federation| federation.root()));
         checked.warnings.iter().for_each(|warning| output.warning(warning));
         checked.problems.iter().for_each(|problem| output.error(problem));

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::Origin;
 use crate::cli::commands::federation_if_any;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, coloured, table};
+use crate::cli::table::{cell, coloured, fitted, table};
 use crate::error::Result;
 use crate::ops::ArchetypeInfo;
 use crate::rules::diagram;
@@ -60,10 +60,7 @@ pub fn list(output: &Output) -> Result<()> {
                 },
             ]
         }));
-        table.column_iter_mut().take(4).for_each(|column| {
-            column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
-        });
-        table.trim_fmt()
+        fitted(table)
     })
 }
 

@@ -64,6 +64,7 @@ impl Fetch {
     }
 
     pub fn install(self, output: &Output) -> Result<()> {
+        let _spinner = output.spinner("Installing");
         let done = here()?.install_archetype(&self.source(), &|hooks| self.consent(hooks, output))?;
         done.warnings.iter().for_each(|warning| output.warning(warning));
         output.result(&done, || {
@@ -73,7 +74,9 @@ impl Fetch {
     }
 
     pub fn upgrade(self, output: &Output) -> Result<Exit> {
-        let done = here()?.upgrade_archetype(&self.source(), &|hooks| self.consent(hooks, output))?;
+        let done = output
+            .counting("Upgrading", here()?)
+            .upgrade_archetype(&self.source(), &|hooks| self.consent(hooks, output))?;
         done.warnings.iter().for_each(|warning| output.warning(warning));
         output.result(&done, || {
             let heading = if done.previous_hash.as_ref() == Some(&done.hash) { "Up to date:" } else { "Upgraded to" };

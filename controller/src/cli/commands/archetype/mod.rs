@@ -13,8 +13,10 @@ use crate::error::Result;
 #[derive(Subcommand)]
 pub enum Archetype {
     /// List the built-in and installed archetypes
+    #[command(after_help = "Example:\n  metasquad archetype list")]
     List,
     /// Describe an archetype and draw its lifecycle
+    #[command(after_help = "Example:\n  metasquad archetype show coding --mermaid")]
     Show(browse::Show),
     /// Install an archetype from a folder or git URL, pinned by its content
     #[command(
@@ -27,15 +29,19 @@ pub enum Archetype {
     )]
     Upgrade(manage::Fetch),
     /// Uninstall an archetype
+    #[command(after_help = "Example:\n  metasquad archetype remove backend")]
     Remove(manage::Remove),
     /// Start a new archetype, with a crate, a playbook and scenarios
     #[command(after_help = "Example:\n  metasquad archetype new docs --states outlining,writing,reviewing")]
     New(author::New),
     /// Compile an archetype's component
+    #[command(after_help = "Example:\n  metasquad archetype build docs")]
     Build(author::Folder),
     /// Run an archetype's scenarios against its built component
+    #[command(after_help = "Example:\n  metasquad archetype test docs")]
     Test(author::Folder),
     /// Check an archetype's manifest, lifecycle, files and exports
+    #[command(after_help = "Example:\n  metasquad archetype check docs")]
     Check(author::Folder),
 }
 

@@ -1,0 +1,97 @@
+//! A federation that 0.1.0 wrote opens whole, gives the answers that it gave then, and can be worked on.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const FROZEN: &str = "frozen-federation-0.1.0";
+
+/// Stands for the folder that holds the repository, wherever a file needs an absolute path.
+const PLACEHOLDER: &str = "@HOME@";
+
+fn located(text: &str, repo: &Repo) -> String {
+    text.replace(PLACEHOLDER, repo.root.parent().unwrap().to_str().unwrap())
+}
+
+fn thawed() -> Repo {
+    let repo = Repo::empty();
+    let (home, archive) = (repo.root.parent().unwrap(), fixture(FROZEN).join("federation.tar.gz"));
+    repo.sh_in(home, &format!("rm -r repo; tar -xzof '{}'", archive.display()));
+    for path in repo.sh_in(home, &format!("grep -rlI {PLACEHOLDER} .")).lines().map(|path| home.join(path)) {
+        // Which status file is the newer, and when a team was last active, go by these times.
+        let written = path.metadata().unwrap().modified().unwrap();
+        write(&path, located(&read(&path), &repo));
+        std::fs::File::open(path).unwrap().set_modified(written).unwrap();
+    }
+    repo
+}
+
+/// A later version may add fields, and nothing else.
+fn assert_still_says(now: &Value, then: &Value, place: &str) {
+    match (now, then) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().for_each(|(key, then)| assert_still_says(&now[key], then, &format!("{place}.{key}")))
+        }
+        (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
+            now.iter().zip(then).for_each(|(now, then)| assert_still_says(now, then, &format!("{place}[]")))
+        }
+        _ => assert_eq!(now, then, "{place}"),
+    }
+}
+
+#[test]
+fn it_gives_the_answers_that_it_gave_when_it_was_written() {
+    let repo = thawed();
+    let answers = located(&read(fixture(FROZEN).join("answers.jsonl")), &repo);
+    for line in answers.lines() {
+        let Answer { command, answer } = serde_json::from_str(line).unwrap();
+        assert_still_says(&repo.json(&command), &answer, &command);
+    }
+    assert_eq!(answers.lines().count(), 25);
+
+    let teams = repo.json("monitor")["teams"].take();
+    assert_eq!(each(&teams, "name"), ["far", "gate", "shop", "survey"]);
+    assert_eq!(each(&teams, "state"), ["implementing", "building", "testing", "complete"]);
+    assert_eq!(each(&teams, "status"), ["active", "active", "paused", "active"]);
+    for team in teams.as_array().unwrap() {
+        let categories = each(&team["issues"], "category");
+        let ours = ["workspace", "bad-file", "plugin", "state-machine"];
+        assert!(!categories.iter().any(|category| ours.contains(&category.as_str())), "{team}");
+    }
+    // A build that cannot reach workers says so of the remote team.
+    let problems = repo.cli("doctor --json").json()["problems"].take();
+    assert_eq!(each(&problems, "message").len(), usize::from(!cfg!(feature = "temporal")), "{problems}");
+}
+
+#[derive(serde::Deserialize)]
+struct Answer {
+    command: String,
+    answer: Value,
+}
+
+#[test]
+fn its_work_can_be_restored_and_carried_on() {
+    let repo = thawed();
+    let file = |team: &str, path: &str| read(repo.workspace(team).join(Path::new(path)));
+    repo.ok("restore old");
+    assert_eq!([file("old", "draft.txt"), file("old", ".env")], ["not committed\n", "ignored\n"]);
+    assert_eq!(file("far", "work.txt"), "far\n");
+
+    repo.ok("approve gate");
+    assert_eq!(repo.team("gate")["state"], "deploying");
+
+    let token = read(fixture(FROZEN).join("token-of-dee"));
+    let mut comment = repo.command(&["task", "comment", "2", "/note Still here"]);
+    Outcome::from(comment.env("METASQUAD_TOKEN", token.trim()).output().unwrap()).ok();
+    assert_has(repo.ok("task show 2"), &["by dee: /note Still here"]);
+
+    repo.ok("resume shop");
+    repo.ok("work --until-idle");
+    assert_eq!((&repo.task(2)["status"], &repo.last_run("shop")["id"]), (&json!("done"), &json!(5)));
+
+    repo.ok("reset survey");
+    repo.ok("restore survey");
+    assert_eq!(repo.json("aggregate survey")["teams"][0]["item_count"], 1);
+}
