@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::Federation;
 
+type Listener = dyn Fn(usize, usize) + Send + Sync;
+
 #[derive(Clone, Default)]
-pub(super) struct Progress(Option<Arc<dyn Fn(usize, usize) + Send + Sync>>);
+pub(super) struct Progress(Option<Arc<Listener>>);
 
 impl Progress {
     /// Counts an item as done when the next is asked for.

@@ -1,7 +1,5 @@
 //! A federation that 0.1.0 wrote opens whole, gives the answers that it gave then, and can be worked on.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -74,7 +72,7 @@ struct Answer {
 #[test]
 fn its_work_can_be_restored_and_carried_on() {
     let repo = thawed();
-    let file = |team: &str, path: &str| read(repo.workspace(team).join(Path::new(path)));
+    let file = |team: &str, path: &str| read(repo.workspace(team).join(path));
     repo.ok("restore old");
     assert_eq!([file("old", "draft.txt"), file("old", ".env")], ["not committed\n", "ignored\n"]);
     assert_eq!(file("far", "work.txt"), "far\n");

@@ -16,6 +16,7 @@ use crate::ops::{self, Failure, Federation, LaunchOptions, Launched};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("which").required(true).args(["names", "teams", "all"])))]
+#[command(override_usage = "metasquad launch [OPTIONS] <NAME...|--all>")]
 pub struct Launch {
     /// The teams to launch
     #[arg(value_name = "NAME")]

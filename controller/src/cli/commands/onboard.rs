@@ -24,6 +24,7 @@ enum PlacementFlag {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("teams").required(true).args(["name", "name_flag", "from"])))]
+#[command(override_usage = "metasquad onboard [OPTIONS] <NAME --archetype <ARCHETYPE>|--from <FILE>>")]
 pub struct Onboard {
     /// The team's name
     name: Option<String>,
