@@ -29,6 +29,7 @@ mod pause;
 mod pins;
 mod playground;
 mod policy;
+mod progress;
 mod prune;
 mod recover;
 mod report;

@@ -57,7 +57,10 @@ impl Federation {
                 self.rebuild(team, lock, &mut restored)?
             }
             (Ok(_), None) if team.status == TeamStatus::Retired => {}
-            (Ok(_), None) => return Err(Error::not_found(format!("team {} has no snapshot", team.name))),
+            (Ok(_), None) => {
+                return Err(Error::not_found(format!("team {} has no snapshot", team.name))
+                    .with_hint("a reset or a retirement takes one"));
+            }
             (Ok(verified), Some(snapshot)) => {
                 self.observe_if_possible(team);
                 if let Err(error) = self.keep_learnings(team, &verified.files) {

@@ -2,7 +2,7 @@
 
 use crate::cli::Exit;
 use crate::cli::output::Output;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::printable;
 use crate::error::Result;
 use crate::ops::Diagnosis;
@@ -31,7 +31,7 @@ pub fn run(fix: bool, output: &Output) -> Result<Exit> {
         let store = diagnosis.store.as_ref().map(|store| super::storage::summary(store) + "\n").unwrap_or_default();
         let mended = diagnosis.faults.iter().filter_map(|fault| Some((&fault.problem, fault.mended.as_ref()?)));
         let mended: String = mended.map(|(problem, done)| printable(&format!("Mended: {problem}: {done}\n"))).collect();
-        format!("{mended}git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), table.trim_fmt())
+        format!("{mended}git {}\n{store}\n{}", diagnosis.git.as_deref().unwrap_or("is missing"), fitted(table))
     })?;
     diagnosis.warnings.iter().for_each(|warning| output.warning(warning));
     diagnosis.problems.iter().for_each(|problem| output.error(problem));

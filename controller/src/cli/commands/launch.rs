@@ -16,11 +16,12 @@ use crate::ops::{self, Failure, Federation, LaunchOptions, Launched};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("which").required(true).args(["names", "teams", "all"])))]
+#[command(override_usage = "metasquad launch [OPTIONS] <NAME...|--all>")]
 pub struct Launch {
     /// The teams to launch
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    #[arg(long, alias = "team", value_delimiter = ',', hide = true)]
+    #[arg(long, aliases = ["team", "domain", "domains", "offering", "offerings"], value_delimiter = ',', hide = true)]
     teams: Vec<String>,
     /// Every active team that has no run
     #[arg(long)]

@@ -10,7 +10,7 @@ use super::{here, team_or_own};
 use crate::Dialect;
 use crate::cli::Exit;
 use crate::cli::output::{Output, Stdout};
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, fitted, table};
 use crate::error::{Error, Result};
 use crate::ops::{answer_hook, check_line};
 
@@ -76,7 +76,9 @@ impl Policy {
 fn check(team: Option<String>) -> Result<()> {
     let federation = here()?;
     let (pipeline, mut stdout) = (federation.pipeline(team_or_own(&federation, team).as_deref())?, Stdout::default());
-    while let Some(line) = crate::cli::input::line(CALL_MEGABYTES)? {
+    while !stdout.closed
+        && let Some(line) = crate::cli::input::line(CALL_MEGABYTES)?
+    {
         if !line.trim_ascii().is_empty() {
             stdout.json(&check_line(&pipeline, &line))?;
         }
@@ -94,7 +96,7 @@ impl Lockout {
                 table.add_rows(lockouts.iter().map(|one| {
                     [&one.agent, one.team.as_deref().unwrap_or("(all)"), &one.path.to_string_lossy()].map(cell)
                 }));
-                if lockouts.is_empty() { "No lockouts.".into() } else { table.trim_fmt() }
+                if lockouts.is_empty() { "No lockouts.".into() } else { fitted(table) }
             });
         };
         let team = team_or_own(&federation, self.team);

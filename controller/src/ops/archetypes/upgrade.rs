@@ -102,7 +102,7 @@ impl Federation {
 
     fn upgrade_teams(&self, mut teams: Vec<Team>, package: &Package) -> Result<(Vec<TeamUpgrade>, Vec<Failure>)> {
         let (files, mut upgraded, mut failures) = (package.source.files(package::TEAM)?, Vec::new(), Vec::new());
-        for team in &mut teams {
+        for team in self.progress.over(teams.iter_mut()) {
             if team.metadata.archetype_path.take_if(|folder| !folder.is_dir()).is_some() {
                 self.change_registry(|registry| {
                     registry.unlink_archetype(&team.name);

@@ -6,6 +6,7 @@ mod inputs;
 mod outcome;
 mod served;
 mod tasks;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
