@@ -16,6 +16,7 @@
 
 mod adapters;
 pub mod cli;
+mod digest;
 mod error;
 pub mod formats;
 #[cfg(test)]
@@ -23,6 +24,7 @@ mod fuzz;
 pub mod mcp;
 mod ops;
 pub mod rules;
+mod value;
 pub mod web;
 
 pub use adapters::journal::{Event, Lockout, Observation, Run, RunState};

@@ -6,7 +6,6 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
 
 use super::fail_point;
 use crate::error::{Context, Error, Result};
@@ -142,14 +141,4 @@ pub fn timestamp(time: std::time::SystemTime) -> Timestamp {
 pub fn system_time(time: Timestamp) -> std::time::SystemTime {
     std::time::UNIX_EPOCH
         + std::time::Duration::try_from(time.duration_since(Timestamp::UNIX_EPOCH)).unwrap_or_default()
-}
-
-/// The SHA-256 of `parts`, in hex. Lengths are mixed in, so moving a boundary changes it.
-pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.as_ref().len() as u64).to_le_bytes());
-        hasher.update(part);
-    }
-    hex::encode(hasher.finalize())
 }

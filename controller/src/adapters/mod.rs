@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod cargo;
+pub mod environment;
 pub mod fail_point;
 pub mod files;
 pub mod git;

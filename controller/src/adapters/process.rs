@@ -14,7 +14,7 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 
 use super::{fail_point, files};
 use crate::error::{Context, Error, Result};
-use crate::formats::value::in_base64;
+use crate::value::in_base64;
 
 /// Every descendant inherits this variable, so it finds those that left their group or lost their parent.
 pub const MARKER_VARIABLE: &str = "METASQUAD_MARKER";
@@ -128,8 +128,7 @@ impl Filtered {
     /// Why it failed, in its own words if it has any.
     pub fn complaint(&self) -> String {
         let said = [&self.stderr, &self.stdout].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-        let said =
-            said.into_iter().find(|text| !text.is_empty()).map(|text| crate::formats::value::shorten(&text, 2000));
+        let said = said.into_iter().find(|text| !text.is_empty()).map(|text| crate::value::shorten(&text, 2000));
         said.unwrap_or_else(|| format!("exit code {}", self.exit_code))
     }
 }

@@ -6,7 +6,7 @@ use anstream::adapter::StripStr;
 use serde_json::Value;
 
 use super::text::{one_line, printable};
-use crate::formats::value::shorten;
+use crate::value::shorten;
 use crate::{AgentEvent, RunEvent};
 
 const SUMMARY_LENGTH: usize = 160;

@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 
 use crate::error::{Context, Error, Result};
-use crate::formats::value::decode;
+use crate::value::decode;
 
 fn checked(bytes: Vec<u8>, megabytes: u64) -> Result<Vec<u8>> {
     if bytes.len() as u64 > megabytes << 20 {

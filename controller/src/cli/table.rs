@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use comfy_table::{Attribute, Cell, Color, Column, ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use super::text::one_line;
-use crate::formats::value::shorten;
+use crate::value::shorten;
 
 const CELL_LENGTH: usize = 200;
 /// A longer word, such as a path, may be broken over lines.

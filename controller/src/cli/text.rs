@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
-pub use crate::formats::value::{count, printable, word};
+pub use crate::value::{count, printable, word};
 
 /// [`printable`], on one line, for a cell or a list item.
 pub fn one_line(text: &str) -> String {
-    printable(&crate::formats::value::squeezed(text))
+    printable(&crate::value::squeezed(text))
 }
 
 /// Such as `5m ago`.
@@ -37,7 +37,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 pub fn parse_since(text: &str) -> Result<Timestamp, String> {
     let ago = || Timestamp::now().checked_sub(SignedDuration::try_from(parse_duration(text).ok()?).ok()?).ok();
     ago()
-        .or_else(|| crate::formats::value::parse_time(text))
+        .or_else(|| crate::value::parse_time(text))
         .ok_or_else(|| "write a date such as 2026-01-31, or a length of time such as 7d".into())
 }
 

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::schema::{Schema, schema};
-use super::value::{format_time, pretty};
 use crate::error::Result;
+use crate::value::{format_time, pretty};
 
 static SCHEMA: Schema = schema!("aggregation");
 

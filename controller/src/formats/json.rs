@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::value::decode;
 use crate::error::{Error, Result};
+use crate::value::decode;
 
 /// Two bytes of text can become a value of some seventy, so a file's size alone bounds little.
 const MOST_VALUES: usize = 5_000_000;

@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::schema::{Schema, schema};
 use super::skill::Confidence;
-use super::value::{list_of, shorten, text_of, time_of};
 use crate::error::{Error, Result};
+use crate::value::{list_of, shorten, text_of, time_of};
 
 static SCHEMA: Schema = schema!("learning");
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::schema::{Schema, schema};
-use super::value::{list_of, text_of};
 use crate::error::{Error, Result};
+use crate::value::{list_of, text_of};
 
 static SCHEMA: Schema = schema!("marketplace");
 

@@ -19,4 +19,3 @@ pub mod skill;
 pub(crate) mod squad;
 pub mod status;
 pub(crate) mod task_list;
-pub(crate) mod value;

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::schema::{Schema, schema};
-use super::value::{format_time, pretty};
 use crate::error::{Error, Result};
 use crate::rules::name::TeamName;
+use crate::value::{format_time, pretty};
 
 static SCHEMA: Schema = schema!("registry");
 static ENTRY_SCHEMA: Schema = schema!("registry-entry");

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::schema::{Schema, schema};
-use crate::RunState;
 use crate::error::Result;
 use crate::rules::finding::{Action, Issue, Severity};
+use crate::rules::run_state::RunState;
 
 static SCHEMA: Schema = schema!("scenario");
 

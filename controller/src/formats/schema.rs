@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use super::json::parse_json;
-use super::value::shorten;
 use crate::error::{Error, Result};
+use crate::value::shorten;
 
 /// One of the schemas in `schemas/`, compiled on first use.
 pub(crate) struct Schema {

@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::schema::{Schema, schema};
-use super::value::{format_time, parse_time, pretty, shorten, text_of, time_of};
 use crate::error::Result;
-use crate::formats::value::Time;
+use crate::value::Time;
+use crate::value::{format_time, parse_time, pretty, shorten, text_of, time_of};
 
 static SCHEMA: Schema = schema!("signal");
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::schema::{Schema, schema};
-use super::value::text_of;
 use crate::error::Result;
+use crate::value::text_of;
 
 static SCHEMA: Schema = schema!("status");
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::schema::parse_json;
-use super::value::{decode, shorten};
 use crate::error::{Error, Result};
 use crate::rules::tasks::plain;
+use crate::value::{decode, shorten};
 
 const MOST_TASKS: usize = 200_000;
 /// As many as a spreadsheet has.

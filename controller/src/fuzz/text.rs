@@ -7,13 +7,13 @@ use serde_json::json;
 use super::mutation::text;
 use crate::formats::skill::Skill;
 use crate::formats::squad;
-use crate::formats::value::{format_time, parse_time, printable};
 use crate::rules::casting::Member;
 use crate::rules::outcome::Trouble;
 use crate::rules::policy::commands::{BlockedCommands, all_start_with};
 use crate::rules::policy::{Pipeline, ToolCall, pii};
 use crate::rules::tasks::mentions::mentions;
 use crate::rules::{matching, tidying};
+use crate::value::{format_time, parse_time, printable};
 
 const SKILL: &str = "---\nname: a\ndescription: >\n  Use when\n  brewing\ntriggers: [tea, \"cup\"]\nroles:\n  - &r lead\n  - *r\n---\n\n# Tea\n";
 const MEMORY: &str = "# Log\n\n## Learnings\n\n- 2026-01-02 one two three\n  - under\n- 2026-01-03 one two three\n\n\

@@ -160,7 +160,7 @@ impl Server {
         &self,
         Parameters(Route { target_agent, task, priority, context }): Parameters<Route>,
     ) -> CallToolResult {
-        let title = crate::formats::value::shorten(task.trim().lines().next().unwrap_or_default(), 200);
+        let title = crate::value::shorten(task.trim().lines().next().unwrap_or_default(), 200);
         let description =
             Vec::from_iter(Some(task).filter(|task| task.trim() != title).into_iter().chain(context)).join("\n\n");
         let new = NewTask { description, assignee: Some(target_agent), priority, ..NewTask::new(title) };

@@ -10,11 +10,11 @@ use super::{Federation, MonitorOptions, RecoveryStep, StatusReport};
 use crate::adapters::journal::{Actor, EventKind, Tables, TeamRecord};
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
-use crate::formats::value::Time;
 use crate::rules::finding::{Action, ActionKind};
 use crate::rules::lifecycle::Arrival;
 use crate::rules::recovery::{Case, kinds};
 use crate::rules::states::same_state;
+use crate::value::Time;
 
 /// One question for the operator.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -141,7 +141,7 @@ impl Federation {
         self.journal.write(|tables| {
             let mut observed = self.observe_in(tables, &team, &workspace)?;
             let subject = approval.state.clone().unwrap_or_else(|| kinds(&approval.actions).join(", "));
-            let detail = crate::formats::value::shorten(&format!("{subject}{because}"), 500);
+            let detail = crate::value::shorten(&format!("{subject}{because}"), 500);
             tables.record(&team, EventKind::Rejected, Actor::Operator, &detail)?;
             let record = &mut observed.record;
             if record.requested.take().is_none() {

@@ -9,6 +9,7 @@ use super::memo::Memo;
 use crate::adapters::files;
 use crate::adapters::package::{Package, Shelf, Source};
 use crate::adapters::plugin::{Component, Host, Plugin};
+use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::formats::config::PluginLimits;
 use crate::formats::registry::Team;
@@ -134,7 +135,7 @@ impl Catalog {
             return self.part(&generic, Some(crate::adapters::package::DEFAULT_COMPONENT));
         };
         let (wasm, place) = (package.component(path)?, package.source.locate(path));
-        let component = self.components.get(files::digest([&wasm]), || self.host()?.load(&wasm).map(Arc::new));
+        let component = self.components.get(digest::of([&wasm]), || self.host()?.load(&wasm).map(Arc::new));
         Ok((place.clone(), component.map_err(|error| error.about(place))?))
     }
 }

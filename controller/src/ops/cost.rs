@@ -9,9 +9,9 @@ use super::Federation;
 use crate::adapters::journal::UsageRow;
 use crate::error::{Context, Error, Result};
 use crate::formats::config::{self, Config};
-use crate::formats::value::Time;
 use crate::rules::budget::{Budget, BudgetLevel, Spending};
 use crate::rules::cost::Usage;
+use crate::value::Time;
 
 /// Which usage to count.
 #[derive(Clone, Debug, Default)]

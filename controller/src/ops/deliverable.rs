@@ -16,7 +16,7 @@ use crate::adapters::plugin::SchemaCache;
 use crate::adapters::workspace::{SMALL_FILE, Workspace};
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
-use crate::formats::value::decode;
+use crate::value::decode;
 
 const DELIVERABLE_LIMIT: u64 = 64 * MEGABYTE;
 

@@ -13,6 +13,7 @@ use crate::adapters::journal::{Actor, EventKind};
 use crate::adapters::package::inside;
 use crate::adapters::process;
 use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::rules::name::check_name;
@@ -65,7 +66,7 @@ pub(super) fn named_hook(workspace: &Workspace, name: &str) -> Result<String> {
 }
 
 fn digest(workspace: &Workspace, path: &str) -> Option<String> {
-    Some(files::digest([workspace.read(path, SMALL_FILE).ok()??.bytes]))
+    Some(digest::of([workspace.read(path, SMALL_FILE).ok()??.bytes]))
 }
 
 /// The digest of each hook that can be read. Any other stays untrusted.

@@ -11,8 +11,8 @@ use crate::adapters::files;
 use crate::adapters::git::Repository;
 use crate::adapters::lock::Lock;
 use crate::error::{Context, Error, Result};
-use crate::formats::value::pretty;
 use crate::formats::{config, registry};
+use crate::value::pretty;
 
 /// Settings to write. Those left out keep their value.
 #[derive(Clone, Debug, Default)]

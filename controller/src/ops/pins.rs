@@ -11,6 +11,7 @@ use super::memo::Memo;
 use crate::adapters::files;
 use crate::adapters::journal::{Actor, EventKind, Pins, TeamRecord};
 use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::manifest::Manifest;
 use crate::formats::registry::Team;
@@ -29,7 +30,7 @@ fn manifest_paths(team: &Team) -> &'static [&'static str] {
 
 pub(super) fn manifest_digest(team: &Team, workspace: &Workspace) -> Result<String> {
     let read = |path: &&str| Ok(workspace.read(path, SMALL_FILE)?.map(|content| content.bytes).unwrap_or_default());
-    Ok(files::digest(manifest_paths(team).iter().map(read).collect::<Result<Vec<_>>>()?))
+    Ok(digest::of(manifest_paths(team).iter().map(read).collect::<Result<Vec<_>>>()?))
 }
 
 fn own_states(team: &Team, workspace: &Workspace) -> Result<Option<States>> {

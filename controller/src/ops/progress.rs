@@ -21,8 +21,8 @@ impl Progress {
 }
 
 impl Federation {
-    /// Has aggregating, recovering, napping, syncing skills and upgrading call `tell` with the number of teams that
-    /// are done, and that of all.
+    /// Has aggregating, recovering, napping, pruning, syncing skills and upgrading call `tell` with the number of
+    /// teams or items that are done, and that of all.
     #[must_use]
     pub fn with_progress(self, tell: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
         Self { progress: Progress(Some(Arc::new(tell))), ..self }

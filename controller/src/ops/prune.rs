@@ -58,11 +58,11 @@ fn days_ago(days: f64) -> Result<Timestamp> {
 }
 
 impl Federation {
-    /// Deletes what is older than its retention. `progress` is told how many of how many are done.
+    /// Deletes what is older than its retention.
     ///
     /// Each team keeps the snapshot that `restore` would take and the logs of its latest run. Runs, their usage and
     /// tasks stay in the journal, so no cost or budget changes.
-    pub fn prune(&self, options: &PruneOptions, progress: &dyn Fn(usize, usize)) -> Result<Pruned> {
+    pub fn prune(&self, options: &PruneOptions) -> Result<Pruned> {
         let (asked, set) = (options.retention, self.config.retention);
         let before = |asked: Option<f64>, set| asked.or(set).map(days_ago).transpose();
         let (snapshots, logs) =
@@ -87,11 +87,10 @@ impl Federation {
                 Err(error) => pruned.failures.push(Failure::new(part, error)),
             }
         }
-        for (index, (part, each)) in doomed.iter().enumerate() {
+        for (part, each) in self.progress.over(doomed.iter()) {
             if let Err(error) = self.delete(each, options.dry_run, &mut pruned) {
                 pruned.failures.push(Failure::new(part, error));
             }
-            progress(index + 1, doomed.len());
         }
         Ok(pruned)
     }

@@ -11,8 +11,8 @@ use crate::adapters::journal::{Actor, EventKind, Tables};
 use crate::adapters::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
-use crate::formats::value::{format_time, shorten};
 use crate::rules::lifecycle::{Arrival, Position};
+use crate::value::{format_time, shorten};
 
 const TEXT_LIMIT: usize = 10_000;
 

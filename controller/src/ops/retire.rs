@@ -15,7 +15,7 @@ use crate::adapters::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::formats::registry::{Team, TeamStatus};
 use crate::formats::signal::Mailbox;
-use crate::formats::value::word;
+use crate::value::word;
 
 /// What retiring did.
 #[derive(Clone, Debug, Serialize)]

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::Federation;
 use crate::adapters::files::{self, MEGABYTE, Stamp};
 use crate::adapters::lock::Lock;
+use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::{self, BrokenEntry, Registry, Team, TeamStatus};
 
@@ -98,7 +99,7 @@ impl Federation {
             return find(&*self.roster()?);
         }
         let path = |[kind, key]: [&[u8]; 2]| {
-            self.layout.lookup(&files::digest([self.root().as_os_str().as_encoded_bytes(), kind, key]))
+            self.layout.lookup(&digest::of([self.root().as_os_str().as_encoded_bytes(), kind, key]))
         };
         let read = || serde_json::from_slice::<(Stamp, Team)>(&files::read(&path(question), MEGABYTE).ok()??).ok();
         if let Some((_, team)) = (!is_parsed).then(read).flatten().filter(|(known, _)| *known == stamp) {

@@ -11,8 +11,8 @@ use crate::adapters::workspace::{SMALL_FILE, SignalFile, Workspace};
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::formats::signal::{Mailbox, Outgoing, Signal};
-use crate::formats::value::shorten;
 use crate::rules::policy::ToolCall;
+use crate::value::shorten;
 
 const OPERATOR: &str = "meta-squad";
 

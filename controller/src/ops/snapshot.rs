@@ -17,7 +17,7 @@ use crate::adapters::git::worktree::Worktree;
 use crate::adapters::journal::{Actor, EventKind};
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
-use crate::formats::value::Time;
+use crate::value::Time;
 
 pub(super) const REFS: &str = "refs/metasquad/snapshots/";
 

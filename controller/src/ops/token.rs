@@ -24,7 +24,7 @@ impl Federation {
             create().at("write", &path)?;
         }
         let bytes = files::read_required(&path, files::MEGABYTE)?;
-        let token = crate::formats::value::decode(&bytes).unwrap_or_default().trim();
+        let token = crate::value::decode(&bytes).unwrap_or_default().trim();
         if token.len() < SHORTEST
             || !token.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
         {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::ranking::{Document, Hit, rank};
-use crate::formats::skill::Skill;
+use super::skill::Skill;
 
 /// The BM25 score at which a skill's text alone is worth one trigger.
 const HALF_WAY: f64 = 8.0;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::policy::pii::scrub;
-use crate::formats::value::shorten;
+use crate::value::shorten;
 
 const LENGTH: usize = 1024;
 const HIDDEN: &str = "[REDACTED]";

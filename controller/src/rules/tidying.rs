@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::ToSpan;
 use jiff::civil::Date;
 
+use super::entries::{Block, Kind, blocks, decision_blocks};
 use super::similarity;
-use crate::formats::squad::{Block, Kind, blocks, decision_blocks};
 
 const HISTORY_BYTES: usize = 15_360;
 const DECISIONS_BYTES: usize = 20_480;

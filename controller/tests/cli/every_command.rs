@@ -89,6 +89,7 @@ const TOUR: &str = r#"
   * snapshots a
     retire a
     restore a
+    prune --snapshot-days 30
     completions zsh
     man
 "#;

@@ -17,6 +17,7 @@ mod handovers;
 mod hooks;
 mod installing;
 mod launching;
+mod layers;
 mod learnings;
 mod limits;
 mod manuals;

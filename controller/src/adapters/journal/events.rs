@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
-use crate::formats::value::Time;
+use crate::value::Time;
 
 /// Who caused an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

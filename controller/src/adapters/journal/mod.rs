@@ -25,13 +25,14 @@ use rusqlite::{Connection, Row, TransactionBehavior};
 pub use self::events::{Actor, Event, EventKind};
 pub use self::notices::Notice;
 pub use self::policy::Lockout;
-pub use self::runs::{Ending, NewRun, Run, RunState};
+pub use self::runs::{Ending, NewRun, Run};
 pub use self::teams::{Pins, TeamRecord};
 pub use self::telemetry::Observation;
 pub use self::usage::UsageRow;
 use super::fail_point;
 use super::lock::Lock;
 use crate::error::{Context, Error, Result};
+pub use crate::rules::run_state::RunState;
 
 /// Each entry takes the journal from the format before it to the next. Released ones never change.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];

@@ -8,48 +8,13 @@ use super::teams::json_column;
 use super::{Actor, EventKind, Tables, time};
 use crate::error::Result;
 use crate::formats::registry::Team;
-use crate::formats::value::Time;
-use crate::formats::value::shorten;
 use crate::rules::outcome::RunOutcome;
+use crate::rules::run_state::RunState;
+use crate::value::Time;
+use crate::value::shorten;
 
 const COLUMNS: &str = "runs.id, runs.team, marker, run_type, violations, agent, queued_at, started_at, ended_at, exit_code, \
                        ending, runner, tier, model, session, outcome, detail, resets_at";
-
-/// How far a run has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum RunState {
-    /// Waiting for a free slot.
-    #[default]
-    Queued,
-    /// The agent is at work.
-    Running,
-    /// The agent ended by itself.
-    Exited,
-    /// An operator or a recovery ended it.
-    Stopped,
-    /// Its supervising process died before recording an end.
-    Lost,
-}
-
-impl RunState {
-    /// Whether the run still holds its workspace.
-    pub fn is_live(self) -> bool {
-        matches!(self, Self::Queued | Self::Running)
-    }
-
-    /// As JSON output spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Exited => "exited",
-            Self::Stopped => "stopped",
-            Self::Lost => "lost",
-        }
-    }
-}
 
 /// One agent process in one workspace.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]

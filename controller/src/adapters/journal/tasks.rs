@@ -7,8 +7,8 @@ use serde_json::json;
 use super::teams::json_column;
 use super::{Tables, time};
 use crate::error::{Error, Result};
-use crate::formats::value::word;
 use crate::rules::tasks::{Party, Task, TaskStatus, TimelineEntry};
+use crate::value::word;
 
 impl Tables<'_> {
     fn numbers(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<Vec<i64>> {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{PackageFile, Source, content_hash, write_files};
 use crate::adapters::files::{self, MEGABYTE};
 use crate::error::{Context, Error, Result};
-use crate::formats::value::pretty;
 use crate::rules::name::{check_name, short_archetype_name};
+use crate::value::pretty;
 
 const RECORD: &str = "installed.json";
 

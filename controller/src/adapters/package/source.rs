@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::workspace::Workspace;
+use crate::digest;
 use crate::error::{Context, Error, Result};
 
 static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/archetypes.rs"));
@@ -69,7 +70,7 @@ pub fn write_files(folder: &Path, files: &[PackageFile]) -> Result<Workspace> {
 pub fn content_hash(files: &[PackageFile]) -> String {
     let parts =
         files.iter().filter_map(|file| Some([file.path.as_os_str().as_encoded_bytes(), file.bytes.as_deref()?]));
-    files::digest(parts.flatten())
+    digest::of(parts.flatten())
 }
 
 /// The templates of a new archetype, with a copy of the SDK.

@@ -13,8 +13,8 @@ use super::engine::{INSTANCES_PER_CHECK, MEMORIES_PER_CHECK, TABLE_ELEMENTS, TIC
 use super::host::Guest;
 use super::{Component, Host, TeamFacts};
 use crate::error::{Error, Result};
-use crate::formats::value::shorten;
 use crate::rules::finding::{Action, ActionKind, Issue, Severity};
+use crate::value::shorten;
 
 /// The most that a guest may pass in one call, which leaves room for a document to validate.
 const CALL_BYTES: usize = 20 << 20;

@@ -12,6 +12,7 @@ use super::gate::Gate;
 use super::host::Guest;
 use super::validate::SchemaCache;
 use crate::adapters::files;
+use crate::digest;
 use crate::error::{Context, Result};
 use crate::formats::config::PluginLimits;
 
@@ -59,7 +60,7 @@ impl Host {
     pub(super) fn compile(&self, wasm: &[u8]) -> wasmtime::Result<Component> {
         let mut settings = DefaultHasher::new();
         self.engine.precompile_compatibility_hash().hash(&mut settings);
-        let key = files::digest([wasm, &settings.finish().to_le_bytes()]);
+        let key = digest::of([wasm, &settings.finish().to_le_bytes()]);
         let path = self.cache.as_ref().map(|cache| cache.join("components").join(key).with_extension("cwasm"));
         // SAFETY: the cache is the user's own, is only ever replaced by rename, and holds only what we serialised.
         let load = |path: &PathBuf| unsafe { Component::deserialize_file(&self.engine, path) }.ok();

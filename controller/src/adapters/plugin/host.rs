@@ -15,8 +15,8 @@ use crate::adapters::journal::RunState;
 use crate::adapters::workspace::Entry;
 use crate::error::ErrorKind;
 use crate::formats::signal::Mailbox;
-use crate::formats::value::shorten;
 use crate::rules::lifecycle::Phase;
+use crate::value::shorten;
 
 const READ_LIMIT: u64 = 8 * MEGABYTE;
 const LIST_LIMIT: usize = 20_000;

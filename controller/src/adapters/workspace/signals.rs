@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{SMALL_FILE, Workspace, paths};
 use crate::adapters::files;
+use crate::digest;
 use crate::error::Result;
 use crate::formats::signal::{self, Mailbox, Outgoing, Signal};
 
@@ -69,7 +70,7 @@ impl Workspace {
     /// Recognises the same file if it turns up again in a later workspace.
     pub fn signal_fingerprint(&self, file: &SignalFile) -> Option<String> {
         let content = self.read(file.path(), SMALL_FILE).ok()??;
-        Some(files::digest([file.path().as_bytes(), &content.bytes]))
+        Some(digest::of([file.path().as_bytes(), &content.bytes]))
     }
 
     pub fn deliver(&self, mailbox: Mailbox, signal: &Outgoing<'_>) -> Result<()> {

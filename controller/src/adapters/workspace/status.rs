@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{SMALL_FILE, Workspace, paths};
 use crate::error::Result;
 use crate::formats::status::Status;
-use crate::formats::value::pretty;
+use crate::value::pretty;
 
 pub struct StatusFile {
     pub path: &'static str,

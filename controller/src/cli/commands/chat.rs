@@ -39,7 +39,7 @@ impl Chat {
         }
         let mut exit = Exit::Done;
         while let Some(line) = crate::cli::input::line(MESSAGE_MEGABYTES)? {
-            match crate::formats::value::decode(&line)?.trim() {
+            match crate::value::decode(&line)?.trim() {
                 "" => continue,
                 "/quit" => break,
                 message => ask(message, team, &options, output).unwrap_or_else(|error| {

@@ -11,8 +11,8 @@ use crate::cli::output::Output;
 use crate::cli::text::{count, one_line};
 use crate::error::{Context, Result};
 use crate::formats::skill::Confidence;
-use crate::formats::value::shorten;
 use crate::ops::{Graduation, LearningQuery, NewLearning, Pattern, PatternKind, TeamLearning};
+use crate::value::shorten;
 
 /// Text is for reading. JSON and `--output` have everything.
 const MOST_PATTERNS: usize = 30;
@@ -188,15 +188,7 @@ impl Sweep {
         let swept = here()?.sweep(self.min_occurrences, &self.tags)?;
         output.problems(&swept.problems);
         if let Some(path) = &self.output {
-            let report = if path.extension().is_some_and(|ending| ending == "json") {
-                format!("{:#}\n", json!(swept))
-            } else {
-                swept.markdown()
-            };
-            path.parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
-                .and_then(|()| std::fs::write(path, report))
-                .at("write", path)?;
+            swept.save(path)?;
         }
         let pattern = |Pattern { id, kind, topic, occurrences, learnings, disputed, .. }: &Pattern| {
             let member = |found: &TeamLearning| {

@@ -8,8 +8,8 @@ use crate::cli::output::Output;
 use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, one_line, word};
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::ops::{InstalledSkill, Offer, Plugin};
+use crate::value::shorten;
 
 #[derive(Subcommand)]
 pub enum Command {

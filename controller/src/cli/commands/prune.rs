@@ -7,8 +7,8 @@ use crate::cli::Exit;
 use crate::cli::output::Output;
 use crate::error::Result;
 use crate::formats::config::Retention;
-use crate::formats::value::count;
 use crate::ops::PruneOptions;
+use crate::value::count;
 
 #[derive(Args)]
 pub struct Prune {
@@ -30,13 +30,7 @@ impl Prune {
     pub fn run(self, output: &Output) -> Result<Exit> {
         let Self { snapshot_days, log_days, journal_days, dry_run } = self;
         let options = PruneOptions { retention: Retention { snapshot_days, log_days, journal_days }, dry_run };
-        let (federation, bar) = (here()?, output.progress("Pruning", 0));
-        let pruned = federation.prune(&options, &|done, total| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-        });
-        bar.finish_and_clear();
-        let pruned = pruned?;
+        let pruned = output.counting("Pruning", here()?).prune(&options)?;
         output.result(&pruned, || {
             format!(
                 "{}{} {}, the logs of {}, {} and {} of the journal.",

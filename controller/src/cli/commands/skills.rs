@@ -12,8 +12,8 @@ use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, word};
 use crate::error::Result;
 use crate::formats::skill::Confidence;
-use crate::formats::value::shorten;
 use crate::ops::{LoadedSkill, NewSkill, SkillChange, Skills, SyncOptions, current_run};
+use crate::value::shorten;
 
 const USUAL_LIMIT: usize = 10;
 

@@ -8,9 +8,9 @@ use crate::cli::output::Output;
 use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::count;
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::ops::SquadChange;
 use crate::rules::tasks::{Squad, SquadMember};
+use crate::value::shorten;
 
 #[derive(Args)]
 pub struct Fields {

@@ -10,9 +10,9 @@ use crate::cli::output::Output;
 use crate::cli::table::{cell, fitted, table};
 use crate::cli::text::{count, local_time, word};
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::ops::{Federation, NewTask, TaskFilter, TaskView, Trigger};
 use crate::rules::tasks::{Evaluation, Priority, TaskStatus, TimelineEntry};
+use crate::value::shorten;
 
 fn number(text: &str) -> Result<i64, String> {
     text.trim_start_matches('#').parse().map_err(|_| "write a task's number".into())

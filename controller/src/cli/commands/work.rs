@@ -12,9 +12,9 @@ use crate::cli::Exit;
 use crate::cli::output::{Output, Stdout};
 use crate::cli::text::{count, one_line, word};
 use crate::error::{Context, Result};
-use crate::formats::value::shorten;
 use crate::ops::{Failure, LaunchOptions, WorkOptions, WorkSummary};
 use crate::rules::tasks::{Rank, TimelineEntry};
+use crate::value::shorten;
 
 const MOST_LISTED: usize = 20;
 

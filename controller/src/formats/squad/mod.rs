@@ -1,11 +1,9 @@
 //! A cast in the Squad SDK's Markdown.
 
-mod entries;
 mod markdown;
 mod memory;
 mod roster;
 
-pub use self::entries::{Block, Kind, blocks, decision_blocks};
 pub use self::markdown::{in_style_of, section};
 pub use self::memory::{Decision, as_decision, history, history_with, recollection};
 pub use self::roster::{EMPTY_ROUTING, Route, charter, empty_roster, members, roster_with, routes, routing_with};

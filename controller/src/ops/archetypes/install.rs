@@ -10,6 +10,7 @@ use crate::adapters::files;
 use crate::adapters::git::exclude;
 use crate::adapters::lock::Lock;
 use crate::adapters::package::{Installed, Origin, PackageFile, Source, content_hash, write_files};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::ops::supply::{self, Hook, Renewal};
@@ -125,7 +126,7 @@ impl Federation {
         let Candidate { fetched: Fetched { archetype, origin, .. }, earlier, .. } = candidate;
         let package = &archetype.package;
         let hooks = supply::hooks(package)?;
-        let hooks_digest = files::digest([serde_json::json!(hooks).to_string()]);
+        let hooks_digest = digest::of([serde_json::json!(hooks).to_string()]);
         let agreed =
             *origin == Origin::BuiltIn || earlier.as_ref().is_some_and(|earlier| earlier.hooks == hooks_digest);
         if !(hooks.is_empty() || agreed || consent(&hooks)) {

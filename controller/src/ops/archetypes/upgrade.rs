@@ -10,6 +10,7 @@ use crate::adapters::journal::{Actor, EventKind, Pins, TeamRecord};
 use crate::adapters::lock::Lock;
 use crate::adapters::package::{self, Origin, Package, PackageFile};
 use crate::adapters::workspace::Workspace;
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::ops::pins::{from_json, manifest_digest, to_json};
@@ -159,7 +160,7 @@ impl Federation {
             let mut renewal = Renewal::default();
             if let Some(mut supplied) = supplied {
                 renewal = supplied.bring_up_to(&workspace, package, files)?;
-                let offered: Vec<_> = files.iter().map(|file| crate::adapters::files::digest(&file.bytes)).collect();
+                let offered: Vec<_> = files.iter().map(|file| digest::of(&file.bytes)).collect();
                 let unedited = |(path, digest): &(String, String)| {
                     supplied.files.get(Path::new(path)) == Some(digest) && offered.contains(digest)
                 };

@@ -10,9 +10,9 @@ use crate::adapters::plugin::SchemaCache;
 use crate::adapters::workspace::paths;
 use crate::error::{Error, Result};
 use crate::formats::manifest;
-use crate::formats::value::decode;
 use crate::ops::catalog::{Archetype, Catalog};
 use crate::ops::supply::find_named;
+use crate::value::decode;
 
 /// What a check of an archetype found.
 #[derive(Clone, Debug, Default, Serialize)]

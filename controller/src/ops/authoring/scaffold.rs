@@ -9,9 +9,9 @@ use super::ArchetypeFolder;
 use crate::adapters::package::{DEFAULT_COMPONENT, PackageFile, scaffold_files, write_files};
 use crate::error::{Error, Result};
 use crate::formats::manifest::{self, Manifest};
-use crate::formats::value::pretty;
 use crate::rules::lifecycle::{Lifecycle, Phase};
 use crate::rules::name::{ARCHETYPE_PREFIX, check_name, short_archetype_name};
+use crate::value::pretty;
 
 /// The copy of the SDK, which has no placeholders.
 const SDK: &str = "meta/component/sdk";

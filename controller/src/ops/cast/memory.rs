@@ -7,12 +7,13 @@ use super::{agent_file, members, named, read_text};
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::squad::{self, Decision};
-use crate::formats::value::{decode, shorten};
 use crate::ops::store::TEAM_DECISIONS;
 use crate::ops::{Federation, supply};
 use crate::rules::casting::Member;
+use crate::value::{decode, shorten};
 
 const ENTRY_LIMIT: usize = 64 << 10;
 const HISTORY_LIMIT: u64 = 16 * MEGABYTE;
@@ -106,7 +107,7 @@ impl Federation {
         let path = names.find(|path| !workspace.has(path)).unwrap_or_default();
         workspace.write(&path, &markdown)?;
         drop(lock);
-        let key = format!("{TEAM_DECISIONS}/{}/{}-{}.md", team.name, decision.slug(), &files::digest([&markdown])[..8]);
+        let key = format!("{TEAM_DECISIONS}/{}/{}-{}.md", team.name, decision.slug(), &digest::of([&markdown])[..8]);
         self.store.send_copy(key, markdown)?;
         self.note_on_own_task(team.name.as_str(), "decision", &decision.summary).map(|()| path)
     }

@@ -19,8 +19,8 @@ use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::formats::schema::parse_json;
 use crate::formats::squad;
-use crate::formats::value::{decode, format_time, pretty};
 use crate::rules::casting::{CastRequest, Member, UNIVERSES};
+use crate::value::{decode, format_time, pretty};
 
 /// Its presence marks a cast as ours, and so as one to keep out of the team's diffs.
 const CASTING_HIDER: &str = ".squad/casting/.gitignore";

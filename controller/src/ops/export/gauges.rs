@@ -13,7 +13,7 @@ use crate::rules::cost::Usage;
 type Points = Vec<(Vec<KeyValue>, f64)>;
 
 fn word(key: &'static str, value: impl serde::Serialize) -> KeyValue {
-    KeyValue::new(key, crate::formats::value::word(value))
+    KeyValue::new(key, crate::value::word(value))
 }
 
 fn usage(board: &Board, value: fn(&Usage) -> Option<f64>) -> Points {

@@ -13,13 +13,14 @@ use crate::adapters::files;
 use crate::adapters::lock::Lock;
 use crate::adapters::package::PackageFile;
 use crate::adapters::workspace::SMALL_FILE;
+use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::formats::skill::{self, Confidence, Skill};
 use crate::formats::squad::in_style_of;
-use crate::formats::value::{format_time, shorten, squeezed};
 use crate::ops::Federation;
 use crate::ops::store::Change;
 use crate::rules::ranking::stems;
+use crate::value::{format_time, shorten, squeezed};
 
 const ID_WORDS: usize = 5;
 const MOST_TAGS: usize = 10;
@@ -58,7 +59,7 @@ fn id_from(summary: &str) -> String {
         .split(|letter: char| !letter.is_ascii_alphanumeric())
         .filter(|word| word.len() <= 12 && !stems(word).is_empty());
     let id = words.take(ID_WORDS).collect::<Vec<_>>().join("-").to_lowercase();
-    if id.is_empty() { format!("learned-{}", &files::digest([summary])[..8]) } else { id }
+    if id.is_empty() { format!("learned-{}", &digest::of([summary])[..8]) } else { id }
 }
 
 /// The learnings with this id, or with the only id that starts so.

@@ -17,12 +17,13 @@ use super::{Federation, supply};
 use crate::adapters::files::MEGABYTE;
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::learning::{self, Learning};
 use crate::formats::registry::{Team, TeamStatus};
 use crate::formats::skill::Confidence;
-use crate::formats::value::format_time;
 use crate::rules::ranking::stems;
+use crate::value::format_time;
 
 const LOG_LIMIT: u64 = 256 * MEGABYTE;
 const ENTRY_LIMIT: usize = 64 << 10;
@@ -148,7 +149,7 @@ fn read_log(team: Option<&Team>, place: &str, log: &[u8], seen: &HashSet<&[u8]>,
 fn tell_apart(learnings: &mut [TeamLearning]) {
     let mut first = HashMap::new();
     for TeamLearning { team, learning } in learnings {
-        let digest = crate::adapters::files::digest([&learning.content]);
+        let digest = digest::of([&learning.content]);
         if *first.entry((team.clone(), learning.id.clone())).or_insert_with(|| digest.clone()) != digest {
             learning.id = format!("{}~{}", learning.id, &digest[..6]);
         }

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::{LearningQuery, TeamLearning};
 use crate::adapters::files;
-use crate::error::{Error, Result};
-use crate::formats::value::squeezed;
+use crate::digest;
+use crate::error::{Context, Error, Result};
 use crate::ops::Federation;
 use crate::rules::similarity;
+use crate::value::squeezed;
 
 /// The share of their words that two summaries must have in common.
 const ALIKE: f64 = 0.5;
@@ -92,7 +93,7 @@ pub(super) fn patterns(learnings: &[TeamLearning], least_teams: usize) -> Vec<Pa
     let pattern = |(kind, topic, members): (PatternKind, &String, &Vec<usize>)| {
         let teams: BTreeSet<_> = members.iter().filter_map(|index| learnings[*index].team.as_ref()).collect();
         (teams.len() >= least_teams).then(|| Pattern {
-            id: format!("{ID_PREFIX}{}", &files::digest([format!("{kind:?} {topic}")])[..10]),
+            id: format!("{ID_PREFIX}{}", &digest::of([format!("{kind:?} {topic}")])[..10]),
             kind,
             topic: topic.clone(),
             disputed: kind == PatternKind::Similar
@@ -113,6 +114,16 @@ pub(super) fn patterns(learnings: &[TeamLearning], least_teams: usize) -> Vec<Pa
 }
 
 impl Sweep {
+    /// As JSON if `path` ends in `.json`, and otherwise as [`Sweep::markdown`]. The path may be a pipe or a device.
+    pub fn save(&self, path: &std::path::Path) -> Result<()> {
+        let is_json = path.extension().is_some_and(|ending| ending == "json");
+        let report = if is_json { crate::value::pretty(&serde_json::json!(self)) } else { self.markdown() };
+        path.parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| std::fs::write(path, report))
+            .at("write", path)
+    }
+
     /// A report to edit. `graduate` takes the patterns whose ids are left in it.
     pub fn markdown(&self) -> String {
         let mut text = "# What several teams have found\n".to_owned();

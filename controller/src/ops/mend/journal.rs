@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::{FaultKind, Found};
 use crate::error::Result;
-use crate::formats::value::count;
 use crate::ops::{Federation, export, supervisor};
+use crate::value::count;
 
 pub fn damage(federation: &Federation) -> Result<Vec<Found<'_>>> {
     let found = |flaw| {

@@ -8,10 +8,10 @@ use crate::adapters::git::entry::{self, Entry};
 use crate::adapters::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::formats::registry::{self, Team, TeamStatus};
-use crate::formats::value::count;
 use crate::ops::Federation;
 use crate::ops::archetypes::some_of;
 use crate::ops::workspaces::pointed_root;
+use crate::value::count;
 
 pub fn moves(federation: &Federation) -> Result<Vec<Found<'_>>> {
     let roster = federation.roster()?;

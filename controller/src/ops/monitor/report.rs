@@ -12,13 +12,13 @@ use crate::adapters::journal::{Run, RunState, TeamRecord};
 use crate::error::Error;
 use crate::formats::registry::{BrokenEntry, Placement, Team, TeamStatus};
 use crate::formats::status::Status;
-use crate::formats::value::Time;
 use crate::ops::Approval;
 use crate::rules::budget::Budget;
 use crate::rules::finding::{Action, Health, Issue, Severity, category};
 use crate::rules::lifecycle::{INITIALIZING, Lifecycle, Phase};
 use crate::rules::name::short_archetype_name;
 use crate::rules::recovery::Case;
+use crate::value::Time;
 
 /// Shown as the state of a team whose onboarding has not finished.
 const PROVISIONING: &str = "provisioning";

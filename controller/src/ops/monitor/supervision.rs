@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::TeamReport;
 use crate::error::Error;
-use crate::formats::value::Time;
 use crate::ops::Approval;
 use crate::rules::finding::{ActionKind, Issue, Severity, category};
+use crate::value::Time;
 
 /// Where a team's recovery stands.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]

@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Plan, Step};
 use crate::error::{Error, Result};
 use crate::formats::squad::{as_decision, in_style_of};
-use crate::formats::value::{count, decode};
 use crate::ops::store::{block_on, files_under};
 use crate::rules::tidying::{self, Parted};
+use crate::value::{count, decode};
 
 pub const DECISIONS: &str = "decisions.md";
 pub const OLD_DECISIONS: &str = "decisions-archive.md";

@@ -12,13 +12,13 @@ use crate::adapters::journal::{Actor, Tables};
 use crate::adapters::package::inside;
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::{Metadata, Placement, Team, TeamStatus};
-use crate::formats::value::format_time;
 use crate::ops::Federation;
 use crate::ops::catalog::Archetype;
 use crate::ops::roster::Roster;
 use crate::ops::snapshot::Before;
 use crate::ops::workspaces::{DIRECTORIES_FOLDER, WORKTREES_FOLDER};
 use crate::rules::name::TeamName;
+use crate::value::format_time;
 
 /// Journalled before the first change, so that a later process can roll it back.
 #[derive(Serialize, Deserialize)]

@@ -12,8 +12,8 @@ use crate::adapters::journal::{Actor, EventKind, Lockout};
 use crate::adapters::process::{self, Filtered};
 use crate::adapters::spool::Spool;
 use crate::error::{Error, Result};
-use crate::formats::value::shorten;
 use crate::ops::run::Request;
+use crate::value::shorten;
 
 const SCRIPT_TIME_LIMIT: Duration = Duration::from_secs(10);
 

@@ -7,13 +7,13 @@ use crate::error::Result;
 use crate::formats::registry::Team;
 use crate::formats::signal::Mailbox;
 use crate::formats::squad;
-use crate::formats::value::decode;
 use crate::ops::pins::workspace_manifest;
 use crate::ops::{Federation, cast};
 use crate::rules::lifecycle::Position;
 use crate::rules::name::check_name;
 use crate::rules::prompt::{self, Briefing, PromptSource, RunType};
 use crate::rules::tier::{self, Route, Tier};
+use crate::value::decode;
 
 const PROMPT_LIMIT: u64 = 4 * MEGABYTE;
 

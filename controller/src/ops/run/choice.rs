@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::LaunchOptions;
+use crate::adapters::environment::from_environment;
 use crate::error::{Error, Result};
 use crate::formats::config::{self, Config};
 use crate::formats::runner::{AgentSettings, BUILT_IN, Chain, RunnerKind};
-use crate::formats::value::from_environment;
 use crate::rules::tier::Tier;
 
 /// The name of the runner that an `agentCommand` makes.

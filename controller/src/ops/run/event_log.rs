@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::adapters::files;
 use crate::error::{Context, Result};
 use crate::formats::event::{AgentEvent, Logged};
-use crate::formats::value::shorten;
+use crate::value::shorten;
 
 /// The raw log has the whole of a longer call or result.
 const TOOL_TEXT: usize = 16_000;

@@ -17,10 +17,10 @@ use crate::adapters::lock::{Lock, RunLock};
 use crate::adapters::{files, process};
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::Team;
-use crate::formats::value::shorten;
 use crate::ops::Federation;
 use crate::rules::outcome::RunOutcome;
 use crate::rules::tier::Tier;
+use crate::value::shorten;
 
 /// The hidden subcommand that calls [`Federation::supervise`].
 pub(crate) const SUPERVISE_COMMAND: &str = "supervise-run";

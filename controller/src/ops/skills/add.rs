@@ -65,7 +65,7 @@ impl NewSkill {
         let own = attachments.iter().position(|file| file.path.as_os_str().eq_ignore_ascii_case(skill::FILE));
         let own = attachments
             .remove(own.ok_or_else(|| Error::not_found(format!("{} has no {}", path.display(), skill::FILE)))?);
-        let content = crate::formats::value::decode(own.bytes.as_deref().unwrap_or_default())
+        let content = crate::value::decode(own.bytes.as_deref().unwrap_or_default())
             .map_err(|error| error.about(path.display()))?;
         Ok(Self { attachments, ..Self::new(name.unwrap_or_default().to_string_lossy(), content) })
     }

@@ -9,6 +9,7 @@ use super::is_skill_file;
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::package::PackageFile;
 use crate::adapters::workspace::Workspace;
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::ops::supply::{self, digest_at};
 
@@ -124,14 +125,14 @@ impl Copies {
             .map(|(path, _)| path)
             .take_while(|path| path.starts_with(copy.folder));
         let paths: BTreeSet<_> = earlier.chain(wanted.keys()).cloned().collect();
-        let digest = |path: &PathBuf| wanted.get(path).map(|file| files::digest(&file.bytes));
+        let digest = |path: &PathBuf| wanted.get(path).map(|file| digest::of(&file.bytes));
         let present: Vec<_> = paths.iter().map(|path| (path, digest_at(workspace, path))).collect();
         let is_new = present.iter().all(|(_, current)| current.is_none());
         let mut stale: Vec<_> = present.into_iter().filter(|(path, current)| *current != digest(path)).collect();
         let is_edited = |(path, current): &(&PathBuf, Option<String>)| {
             current.is_some()
                 && self.files.get(*path) != current.as_ref()
-                && (copy.inherited)(path).map(|bytes| files::digest([bytes])) != *current
+                && (copy.inherited)(path).map(|bytes| digest::of([bytes])) != *current
         };
         if !is_new && self.origins.get(copy.folder).is_some_and(|origin| origin != copy.origin) {
             return Ok(if stale.is_empty() { SkillChange::Current } else { SkillChange::Taken });

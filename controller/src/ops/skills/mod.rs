@@ -22,7 +22,7 @@ use crate::adapters::workspace::{SMALL_FILE, paths};
 use crate::error::{Context, Error, Result};
 use crate::formats::registry::Team;
 use crate::formats::skill::Confidence;
-use crate::formats::value::shorten;
+use crate::value::shorten;
 
 /// The store's folder of skills, which is the root's `.squad/skills` by default.
 pub(super) const STORED: &str = "skills";
@@ -178,7 +178,7 @@ impl Federation {
             let heading = format!(
                 "### Skill {} ({} confidence), from {}",
                 skill.id,
-                crate::formats::value::word(skill.confidence),
+                crate::value::word(skill.confidence),
                 path.display()
             );
             let whole = format!("{heading}\n\n{}\n\n", skill.content);

@@ -9,8 +9,8 @@ use super::outbox::{Flushed, Outbox, WaitingWrite};
 use super::{FOLDER, files_under};
 use crate::adapters::storage::key;
 use crate::error::{Error, Result};
-use crate::formats::value::count;
 use crate::ops::Federation;
+use crate::value::count;
 
 /// How the store stands.
 #[derive(Clone, Debug, Serialize)]

@@ -243,7 +243,7 @@ impl Board {
         state.problems.remove(key);
         if let Some(problem) = problem {
             if !state.problems.values().any(|known| *known == problem) {
-                tracing::warn!("{}", crate::formats::value::printable(&problem));
+                tracing::warn!("{}", crate::value::printable(&problem));
             }
             state.problems.insert(key.to_owned(), problem);
         }

@@ -11,17 +11,18 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::schedule::Urgency;
 use super::{Board, SupervisorOptions};
+use crate::adapters::environment::from_environment;
 use crate::adapters::files::{self, Stamp};
 use crate::adapters::lock::Lock;
 use crate::adapters::watch::Watches;
 use crate::adapters::workspace::paths;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::formats::registry::Team;
-use crate::formats::value::{from_environment, printable};
 use crate::formats::{config, manifest};
 use crate::ops::conflicts::Survey;
 use crate::ops::tasks::{self, Dispatcher};
 use crate::ops::{Failure, Federation, TeamReport};
+use crate::value::printable;
 
 /// A run's output and CPU use ring no bell, and neither does the death of its supervising process.
 const WHILE_RUNNING: Duration = Duration::from_secs(10);
@@ -83,7 +84,7 @@ fn prune(federation: &Federation) -> Result<FollowUps> {
     if federation.config.retention == config::Retention::default() {
         return Ok(Vec::new());
     }
-    let failure = federation.prune(&Default::default(), &|_, _| {})?.failures.pop();
+    let failure = federation.prune(&Default::default())?.failures.pop();
     failure.map_or(Ok(vec![after(PRUNING_PACE, Subject::Pruning)]), |failure| Err(failure.error.about("Pruning")))
 }
 

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::adapters::environment::from_environment;
 use crate::adapters::journal::{Actor, Event, EventKind, Notice, Tables};
 use crate::adapters::lock::Lock;
 use crate::adapters::{files, process, webhook};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::notification::{Notification, Occasion, Target};
-use crate::formats::value::{from_environment, shorten};
 use crate::ops::{Failure, Federation};
 use crate::rules::lifecycle::Phase;
+use crate::value::shorten;
 
 pub(in crate::ops) const MARK: &str = "notified";
 const EVENTS_AT_ONCE: u32 = 1000;
@@ -24,7 +26,7 @@ const COMMAND_PATIENCE: Duration = Duration::from_secs(30);
 /// It holds no secret, and stays the same when other targets come and go.
 fn key(target: &Target) -> String {
     let Target { webhook, command, secret, format, on, person } = target;
-    files::digest([serde_json::json!([webhook, command, secret.is_some(), format, on, person]).to_string().as_str()])
+    digest::of([serde_json::json!([webhook, command, secret.is_some(), format, on, person]).to_string().as_str()])
 }
 
 impl Federation {

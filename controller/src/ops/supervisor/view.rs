@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use crate::formats::manifest::Column;
 use crate::formats::registry::TeamStatus;
-use crate::formats::value::shorten;
 use crate::ops::TeamReport;
 use crate::rules::finding::{Health, Severity};
 use crate::rules::lifecycle::Phase;
+use crate::value::shorten;
 
 /// Of an archetype that names no columns.
 const MOST_PLAIN_COLUMNS: usize = 4;

@@ -19,7 +19,7 @@ use crate::adapters::package::{self, Package, PackageFile};
 use crate::adapters::workspace::{Workspace, paths};
 use crate::error::{Context, Error, Result};
 use crate::formats::manifest::{Manifest, WorkspaceRecord};
-use crate::formats::value::{format_time, pretty};
+use crate::value::{format_time, pretty};
 
 /// What a workspace was last supplied with. It lives there, so that it travels with snapshots.
 #[derive(Default, Serialize, Deserialize)]

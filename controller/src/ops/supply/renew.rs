@@ -9,6 +9,7 @@ use super::places::skill_folder;
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::package::PackageFile;
 use crate::adapters::workspace::Workspace;
+use crate::digest;
 use crate::error::Result;
 
 const FILE_LIMIT: u64 = 32 * MEGABYTE;
@@ -62,7 +63,7 @@ pub fn renew(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile])
     }
     let mut renewal = Renewal { kept: foreign.into_iter().collect(), ..Renewal::default() };
     for (path, file) in versions {
-        let (old, new) = (supplied.get(&path), file.map(|file| files::digest(&file.bytes)));
+        let (old, new) = (supplied.get(&path), file.map(|file| digest::of(&file.bytes)));
         if old == new.as_ref() {
             continue;
         }
@@ -98,7 +99,7 @@ pub fn renew(folder: &Workspace, supplied: &mut Digests, wanted: &[PackageFile])
 /// None if nothing is there. Whatever cannot be read matches no digest.
 pub fn digest_at(folder: &Workspace, path: &Path) -> Option<String> {
     match folder.read(path, FILE_LIMIT) {
-        Ok(Some(content)) => Some(files::digest([content.bytes])),
+        Ok(Some(content)) => Some(digest::of([content.bytes])),
         Ok(None) if !folder.has(path) => None,
         _ => Some(String::new()),
     }

@@ -3,9 +3,9 @@
 use super::Trigger;
 use super::desk::{Desk, within_limit};
 use crate::error::{Error, Result};
-use crate::formats::value::word;
 use crate::rules::tasks::mentions::{is_note, mentions};
 use crate::rules::tasks::{Evaluation, Party, Task, TaskStatus, Turn};
+use crate::value::word;
 
 const MOST_MENTIONS: usize = 50;
 const UNKNOWN: &str = "nobody has that name";

@@ -7,9 +7,9 @@ use super::directory::Casts;
 use super::{Caller, Trigger};
 use crate::adapters::journal::Tables;
 use crate::error::{Error, Result};
-use crate::formats::value::{squeezed, word};
 use crate::rules::casting::role_id;
 use crate::rules::tasks::{Party, Priority, Settings, Task, TaskStatus, Turn};
+use crate::value::{squeezed, word};
 
 const LONGEST_TITLE: usize = 500;
 const TEXT_LIMIT: usize = 64 << 10;

@@ -167,7 +167,7 @@ impl Federation {
         self.journal.write(|tables| {
             let Some(turn) = tables.turn_of_run(run)? else { return Ok(()) };
             tables
-                .add_entry(turn.task, kind, (Some(&turn.target), turn.run), &crate::formats::value::shorten(text, 500))
+                .add_entry(turn.task, kind, (Some(&turn.target), turn.run), &crate::value::shorten(text, 500))
                 .map(drop)
         })
     }
@@ -176,7 +176,7 @@ impl Federation {
     pub(super) fn stranded_by(&self, team: &str) -> Result<Vec<String>> {
         let (turns, squads) = self.journal.read(|tables| Ok((tables.turns_in_team(team)?, tables.squads()?)))?;
         let tasks = Vec::from_iter(turns.iter().map(|turn| turn.task.to_string())).join(", ");
-        let tasks = Some(crate::formats::value::shorten(&tasks, 200)).filter(|tasks| !tasks.is_empty());
+        let tasks = Some(crate::value::shorten(&tasks, 200)).filter(|tasks| !tasks.is_empty());
         let tasks = tasks.map(|tasks| format!("these tasks wait for its agents until you assign them anew: {tasks}"));
         let led = squads.into_iter().filter(|squad| squad.leader.team() == Some(team));
         Ok(tasks.into_iter().chain(led.map(|squad| format!("the squad {} needs another leader", squad.name))).collect())

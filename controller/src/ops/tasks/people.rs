@@ -4,6 +4,7 @@ use subtle::ConstantTimeEq;
 
 use crate::adapters::files;
 use crate::adapters::journal::Run;
+use crate::digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::{Federation, TEAM_VARIABLE, current_run};
 use crate::rules::tasks::{Party, Person, Rank};
@@ -51,7 +52,7 @@ impl Caller {
 
 /// It is good while the run lasts.
 pub(crate) fn token_of(run: &Run) -> String {
-    format!("run-{}-{}", run.id, &files::digest([&run.marker])[..32])
+    format!("run-{}-{}", run.id, &digest::of([&run.marker])[..32])
 }
 
 impl Federation {
@@ -62,7 +63,7 @@ impl Federation {
             let run = id.map(|id| tables.run(id)).transpose()?.flatten();
             let run =
                 run.filter(|run| run.state.is_live() && bool::from(token_of(run).as_bytes().ct_eq(token.as_bytes())));
-            let person = tables.person_with(&files::digest([token]))?;
+            let person = tables.person_with(&digest::of([token]))?;
             let person = person.map(|Person { name, role }| Caller { who: Party::Person(name), rank: role, run: None });
             Ok(run.as_ref().map(Caller::of_run).or(person))
         })
@@ -101,7 +102,7 @@ impl Federation {
             desk.check_new_name(&person.name, earlier.map(|person| Party::Person(person.name)).as_ref())?;
             person.role = rank.unwrap_or(person.role);
             let token = uuid::Uuid::new_v4().simple().to_string();
-            desk.tables.save_person(&person, &files::digest([&token])).map(|()| (person, token))
+            desk.tables.save_person(&person, &digest::of([&token])).map(|()| (person, token))
         })
     }
 

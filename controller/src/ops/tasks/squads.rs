@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::desk::{Desk, given, within_limit};
 use crate::error::{Error, Result};
-use crate::formats::value::squeezed;
 use crate::rules::tasks::{Party, Rank, Squad, SquadMember, Turn, plain};
+use crate::value::squeezed;
 
 const LONGEST_NAME: usize = 64;
 const MOST_MEMBERS: usize = 200;

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::desk::Desk;
 use crate::error::{Error, Result};
-use crate::formats::value::{count, shorten};
 use crate::rules::tasks::{Party, Task, TaskStatus, Turn};
+use crate::value::{count, shorten};
 
 /// Limits are no fault of a task's, but a task that meets nothing else must end too.
 const MOST_WAITS: u32 = 13;

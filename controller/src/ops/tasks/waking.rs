@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::desk::Desk;
 use crate::adapters::journal::EventKind;
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::rules::tasks::{Party, Task, TaskStatus, Turn};
+use crate::value::shorten;
 
 /// What became of one trigger.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

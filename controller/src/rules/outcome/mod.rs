@@ -81,7 +81,7 @@ const PHRASES: [(Fault, &str); 4] = [
 
 impl Trouble {
     pub fn new(fault: Fault, message: &str) -> Self {
-        Self { fault, message: crate::formats::value::shorten(message.trim(), 500) }
+        Self { fault, message: crate::value::shorten(message.trim(), 500) }
     }
 
     /// A failure of the kind that its `message` tells.
@@ -98,7 +98,7 @@ impl Trouble {
     }
 
     fn search(message: &str, lead_in: &str, now: &ZonedDateTime) -> Self {
-        let message = crate::formats::value::shorten(message, 4000);
+        let message = crate::value::shorten(message, 4000);
         let says = |phrases: &str| {
             RegexBuilder::new(&format!("{lead_in}(?:{phrases})"))
                 .case_insensitive(true)

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp, ToSpan, ZonedDateTime};
 use regex::{Captures, Regex};
 
-use crate::formats::value::parse_time;
+use crate::value::parse_time;
 
 const EXACT: &str = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)|\b1\d{9}\b";
 const RELATIVE: &str = r"(?i)\b(?:in|after) ((?:\d+(?:\.\d+)? ?(?:days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|ms|d|h|m|s),? ?(?:and )?)+)";

@@ -1,7 +1,7 @@
 //! What an agent is told of its turn.
 
 use super::{Squad, Task, TimelineEntry, Turn};
-use crate::formats::value::{shorten, squeezed, word};
+use crate::value::{shorten, squeezed, word};
 
 /// Of the entries that it is not called to answer.
 const MOST_EARLIER: usize = 20;

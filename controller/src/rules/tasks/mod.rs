@@ -13,7 +13,7 @@ pub(crate) use self::party::plain;
 pub use self::party::{Party, Person, Rank, Squad, SquadMember};
 pub(crate) use self::turn::Turn;
 use crate::error::{Error, Result};
-use crate::formats::value::Time;
+use crate::value::Time;
 
 /// Where a task stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -32,7 +32,7 @@ pub fn question(approval: &Approval, report: Option<&TeamReport>) -> Markup {
         section.card.question id={"approval-" (approval.team) "-" (approval.id)} {
             div {
                 @if let Some(report) = report {
-                    p { (parts::team_link(&report.name)) span.muted.text { " in " (report.state) @if let Some(step) = &report.step { " · " (crate::formats::value::shorten(step, 200)) } } }
+                    p { (parts::team_link(&report.name)) span.muted.text { " in " (report.state) @if let Some(step) = &report.step { " · " (crate::value::shorten(step, 200)) } } }
                 }
                 p { strong.text { (approval.title) } @if let Some(asked) = approval.asked_at { " " span.muted { (parts::time(asked)) } } }
                 (parts::steps(&approval.actions))

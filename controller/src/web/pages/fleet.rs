@@ -7,9 +7,9 @@ use maud::{Markup, html};
 use super::parts::{self, badge, count, team_link, word};
 use super::{Page, Visit, lifecycle};
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::ops::{Attention, Overview, TeamView};
 use crate::rules::finding::Health;
+use crate::value::shorten;
 use crate::web::failure::query;
 use crate::web::filter::{Filter, Show};
 

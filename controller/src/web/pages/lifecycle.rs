@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use super::parts::word;
-use crate::formats::value::shorten;
 use crate::ops::TeamReport;
 use crate::rules::lifecycle::{Lifecycle, Phase, State};
+use crate::value::shorten;
 
 const MOST_PIPS: usize = 8;
 const ROW: usize = 36;

@@ -5,15 +5,16 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use crate::RunState;
+use crate::digest;
 use crate::formats::registry::TeamStatus;
-use crate::formats::value::shorten;
 use crate::ops::{Approval, Attention, TeamReport, TeamView};
 use crate::rules::budget::Budget;
 use crate::rules::finding::{Action, ActionKind};
 use crate::rules::recovery::kinds;
+use crate::value::shorten;
 use crate::web::openapi::PREFIX;
 
-pub use crate::formats::value::{count, word};
+pub use crate::value::{count, word};
 
 /// A registry entry that cannot be read may have any name.
 pub fn segment(name: &str) -> String {
@@ -101,7 +102,7 @@ impl<'a> Call<'a> {
 impl maud::Render for Call<'_> {
     fn render(&self) -> Markup {
         // With an id, the focus on one button never passes to another that takes its place.
-        let id = crate::adapters::files::digest([self.team, self.operation, &self.body.to_string()]);
+        let id = digest::of([self.team, self.operation, &self.body.to_string()]);
         html! {
             form id={"call-" (id[..12])} data-post=(route(self.team, self.operation)) data-body=(self.body) data-confirm=[&self.question] data-subject=(self.team) {
                 button.primary[self.primary] { (self.label) }

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::parts::{Call, badge, count, route, time};
 use crate::error::Result;
 use crate::formats::signal::Signal;
-use crate::formats::value::shorten;
 use crate::ops::Federation;
+use crate::value::shorten;
 
 const MOST_SIGNALS: usize = 20;
 const MOST_EVENTS: u32 = 60;

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::parts::{self, badge, count, segment};
 use super::{Page, Visit};
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::rules::tasks::{Party, Rank, Squad};
+use crate::value::shorten;
 use crate::web::openapi::PREFIX;
 
 const MOST_TEAMS: usize = 60;

@@ -6,9 +6,9 @@ use super::parts::{self, badge, word};
 use super::squads::{party_link, picker};
 use super::{Page, Visit};
 use crate::error::Result;
-use crate::formats::value::shorten;
 use crate::ops::{TaskColumn, TaskFilter, TaskView};
 use crate::rules::tasks::{Party, Priority, Task, TaskStatus};
+use crate::value::shorten;
 use crate::web::failure::query;
 use crate::web::openapi::PREFIX;
 

@@ -13,10 +13,10 @@ use crate::adapters::files::MEGABYTE;
 use crate::adapters::runner::Ledger;
 use crate::adapters::temporal::Rank;
 use crate::formats::remote::RemoteSettings;
-use crate::formats::value::in_base64;
 use crate::ops::layout::RunFiles;
 use crate::ops::policy::PackedGuard;
 use crate::ops::run::Choice;
+use crate::value::in_base64;
 
 /// Rises with any change that an older peer would misread.
 pub const PROTOCOL: u32 = 1;

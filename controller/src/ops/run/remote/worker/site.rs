@@ -14,6 +14,7 @@ use crate::adapters::git::{Repository, exclude};
 use crate::adapters::lock::Lock;
 use crate::adapters::process::Family;
 use crate::adapters::workspace::paths;
+use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::ops::layout::RunFiles;
 use crate::ops::run::attempt::Attempt;
@@ -55,7 +56,7 @@ fn lock_of(repository: &Path) -> Result<Lock> {
 }
 
 fn repository_name(url: &str) -> String {
-    files::digest([url])[..12].to_owned()
+    digest::of([url])[..12].to_owned()
 }
 
 /// Waits until any earlier stint of the team has left.

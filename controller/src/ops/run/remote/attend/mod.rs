@@ -1,39 +1,35 @@
 //! Home's part in one remote start of an agent: it takes the calls of whichever worker has the run.
 
-use std::fs::File;
-use std::io::Write;
+mod greeting;
+mod logs;
+mod reports;
+
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::messages::{self, Assignment, Call, Chunk, Leaving, Noted, Offer, Progress, Reply, Report, Said, Start};
+use self::logs::Logs;
+use super::messages::{self, Call, Offer, Progress, Reply, Said};
 use super::mirror::Mirror;
-use crate::adapters::files::{self, MEGABYTE, Stamp};
-use crate::adapters::git::exclude;
+use crate::adapters::files::{self, Stamp};
 use crate::adapters::journal::{Actor, EventKind};
 use crate::adapters::runner::Job;
 use crate::adapters::temporal::{Posting, Rank, Tether};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::formats::config;
+use crate::ops::Federation;
 use crate::ops::policy::PackedGuard;
 use crate::ops::run::attempt::{Attempt, Cause};
 use crate::ops::run::conduct::Conductor;
-use crate::ops::{Federation, tasks};
 use crate::rules::outcome::{Fault, Trouble};
 
 const BUDGET_LOOK: Duration = Duration::from_millis(500);
-const TAKEOVER_NOTE: &str = "Another machine began this run and could not finish it. The workspace holds its last \
-    checkpoint. Read the team's status, `git log` and `git status`, and go on from there.";
 
 /// The worker that has the run.
 struct Holder {
     stint: String,
     worker: String,
     guard: PackedGuard,
-    /// How much of each log has come.
-    received: [u64; 3],
-    /// The start of an event whose end has not come yet.
-    torn_event: Vec<u8>,
+    logs: Logs,
     offer: Option<Offer>,
     /// Of the mirror, when it was last looked through for changes.
     stamp: Option<Vec<(PathBuf, Stamp)>>,
@@ -170,77 +166,6 @@ impl Attendant<'_, '_> {
         Ok(reply)
     }
 
-    fn greet(&mut self, stint: &str, worker: String, protocol: u32) -> Result<Reply> {
-        let silent = self.holder.take();
-        // The workflow ends with the dismissal and is started again, so another greeting comes.
-        let Some(()) = self.mend(|attendant| attendant.mirror.catch_up().map(drop))? else {
-            self.holder = silent;
-            return Ok(Reply::Dismissed);
-        };
-        if self.conclude()? || self.stopping.is_some() {
-            return Ok(Reply::Dismissed);
-        }
-        if let Some(Holder { worker, .. }) = silent {
-            self.lose(format!("worker {worker} stopped answering"))?;
-        }
-        if protocol != messages::PROTOCOL && self.result.is_none() {
-            self.lose(format!("worker {worker} runs another version of metasquad"))?;
-            return Ok(Reply::Dismissed);
-        }
-        if self.result.is_some() {
-            return Ok(Reply::Dismissed);
-        }
-        let Some(checkpoint) = self.mend(|attendant| attendant.mirror.hand_to(Some(stint)))? else {
-            return Ok(Reply::Dismissed);
-        };
-        if self.conclude()? {
-            return Ok(Reply::Dismissed);
-        }
-        let (federation, team, run) = (self.conductor.federation, self.mirror.team, self.conductor.run.id);
-        let is_takeover = std::mem::replace(&mut self.was_taken, true);
-        federation.journal.write(|tables| tables.start_run(run))?;
-        self.conductor.meter.restart();
-        self.tell(format!("worker {worker} {} run {run}", if is_takeover { "takes over" } else { "takes" }))?;
-        let guard = self.guard()?;
-        let assignment = Assignment {
-            url: self.mirror.remote().public_url()?,
-            branch: self.mirror.branch.clone(),
-            base_branch: team
-                .base_branch()
-                .filter(|base| Some(*base) != checkpoint.note.base.as_deref())
-                .map(str::to_owned),
-            checkpoint: checkpoint.commit,
-            cargo: self.mirror.cargo.clone(),
-            excluded: exclude::patterns(&federation.repository)?,
-            settings: federation.config.remote.clone(),
-            guard: guard.clone(),
-            start: self.start(is_takeover),
-        };
-        let stint = stint.to_owned();
-        self.holder =
-            Some(Holder { stint, worker, guard, received: [0; 3], torn_event: Vec::new(), offer: None, stamp: None });
-        Ok(Reply::Assigned(Box::new(assignment)))
-    }
-
-    fn start(&self, is_takeover: bool) -> Start {
-        let (job, mut command) = (self.job, Command::new(""));
-        self.conductor.identify(&mut command, job.model);
-        let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
-        // The run's token stays here, where its commands run.
-        let variables = command.get_envs().filter(|(name, _)| *name != tasks::TOKEN_VARIABLE);
-        Start {
-            choice: self.conductor.order.choice.clone(),
-            prompt: if is_takeover { format!("{}\n\n{TAKEOVER_NOTE}\n", job.prompt) } else { job.prompt.into() },
-            model: job.model.map(str::to_owned),
-            // The conversation is on the other worker's disk.
-            resume: job.resume.filter(|_| !is_takeover).map(str::to_owned),
-            earlier: if is_takeover { Default::default() } else { job.earlier.clone() },
-            budget_left: self.conductor.meter.left(),
-            variables: variables.map(|(name, value)| (text(name), value.map(text))).collect(),
-            grace: self.conductor.federation.config.stop_grace(),
-        }
-    }
-
     fn guard(&mut self) -> Result<PackedGuard> {
         if self.current.config_stamp != files::stamp(&self.current.root().join(config::FILE))
             // A config that is half saved leaves the last good one in force.
@@ -289,83 +214,5 @@ impl Attendant<'_, '_> {
         }
         self.complaint = complaint;
         Ok(done.ok())
-    }
-
-    fn hear(&mut self, report: Report) -> Result<Reply> {
-        self.append(report.logs)?;
-        self.note(&report.progress)?;
-        if report.active {
-            files::touch(&self.conductor.federation.layout.run(self.conductor.run.id).activity())?;
-        }
-        let is_behind = report.checkpoint.is_some() && report.checkpoint != self.mirror.last()?.map(|last| last.commit);
-        let in_step = !is_behind || self.mend(|attendant| attendant.mirror.catch_up())?.is_some();
-        if let Some(leaving) = report.leaving.filter(|_| in_step) {
-            return self.see_off(leaving).map(|()| Reply::Dismissed);
-        }
-        let guard = self.guard()?;
-        let answer = report.request.map(|request| match &self.complaint {
-            Some(complaint) if !in_step && matches!(request, super::Request::Command { .. }) => Err(complaint.clone()),
-            _ => self.conductor.answer(&self.current, request, self.job.model).map_err(|error| error.with_its_hint()),
-        });
-        if in_step {
-            self.mend(|attendant| attendant.renew_offer(is_behind))?;
-        }
-        if let Some(budget) = self.conductor.meter.exhausted(&mut self.conductor.events)? {
-            self.stop(Cause::Budget(budget));
-        }
-        let mut noted = Noted { stop: self.stopping.is_some(), answer, ..Noted::default() };
-        if let Some(holder) = &mut self.holder {
-            noted.offer = holder.offer.clone();
-            noted.guard = (std::mem::replace(&mut holder.guard, guard.clone()) != guard).then_some(guard);
-        }
-        Ok(Reply::Noted(Box::new(noted)))
-    }
-
-    fn renew_offer(&mut self, after_checkpoint: bool) -> Result<()> {
-        let stamp = Some(self.mirror.side().stamp());
-        if let Some(holder) = self.holder.as_mut().filter(|holder| after_checkpoint || holder.stamp != stamp) {
-            holder.stamp = None;
-            (holder.offer, holder.stamp) = (self.mirror.offer(holder.offer.as_ref())?, stamp);
-        }
-        Ok(())
-    }
-
-    fn see_off(&mut self, leaving: Leaving) -> Result<()> {
-        let worker = self.holder.take().map(|holder| holder.worker).unwrap_or_default();
-        match leaving {
-            _ if self.conclude()? => Ok(()),
-            Leaving::Drained => self.tell(format!("worker {worker} hands the run back")),
-            Leaving::Failed(why) => self.lose(format!("worker {worker} failed: {why}")),
-            Leaving::Done => self.lose(format!("worker {worker} left without saying how its agent ended")),
-        }
-    }
-
-    fn append(&mut self, mut logs: [Chunk; 3]) -> Result<()> {
-        let Some(holder) = &mut self.holder else { return Ok(()) };
-        let mut is_cut = false;
-        for (Chunk(bytes), received) in logs.iter().zip(&mut holder.received) {
-            *received += bytes.len() as u64;
-            is_cut |= !bytes.is_empty() && *received >= messages::LOG_LIMIT;
-        }
-        // We write events of our own to the same file, so only whole lines go in.
-        holder.torn_event.append(&mut logs[0].0);
-        let whole = holder.torn_event.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-        logs[0].0 = holder.torn_event.drain(..whole).collect();
-        let own = self.conductor.federation.layout.run(self.conductor.run.id);
-        for (Chunk(bytes), path) in logs.iter().zip(messages::logs_of(&own)).filter(|(chunk, _)| !chunk.0.is_empty()) {
-            File::options()
-                .create(true)
-                .append(true)
-                .open(&path)
-                .and_then(|mut log| log.write_all(bytes))
-                .at("write", &path)?;
-        }
-        if is_cut {
-            let (limit, worker) = (messages::LOG_LIMIT / MEGABYTE, &holder.worker);
-            self.conductor
-                .events
-                .notice(format!("the output is past {limit} MB, and the rest stays on worker {worker}"))?;
-        }
-        Ok(())
     }
 }

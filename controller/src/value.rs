@@ -31,14 +31,6 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
-/// `${NAME}` takes a value from our own environment, so that a secret need not be in the config.
-pub(crate) fn from_environment(value: &str) -> Result<String> {
-    let Some(source) = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
-        return Ok(value.to_owned());
-    };
-    std::env::var(source).map_err(|_| Error::refused(format!("it is {value}, and {source} is not set")))
-}
-
 /// Bytes as a JSON string.
 pub(crate) mod in_base64 {
     use base64::prelude::{BASE64_STANDARD, Engine};

@@ -1,0 +1,11 @@
+//! Settings whose values are in our own environment.
+
+use crate::error::{Error, Result};
+
+/// `${NAME}` takes a value from our own environment, so that a secret need not be in the config.
+pub fn from_environment(value: &str) -> Result<String> {
+    let Some(source) = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
+        return Ok(value.to_owned());
+    };
+    std::env::var(source).map_err(|_| Error::refused(format!("it is {value}, and {source} is not set")))
+}
