@@ -8,6 +8,7 @@ use super::mutation::text;
 use crate::formats::skill::Skill;
 use crate::formats::squad;
 use crate::rules::casting::Member;
+use crate::rules::entries;
 use crate::rules::outcome::Trouble;
 use crate::rules::policy::commands::{BlockedCommands, all_start_with};
 use crate::rules::policy::{Pipeline, ToolCall, pii};
@@ -46,7 +47,7 @@ proptest! {
 
     #[test]
     fn blocks_are_the_whole_file_and_a_nap_loses_no_word(text in text(&[MEMORY])) {
-        for blocks in [squad::blocks(&text), squad::decision_blocks(&text)] {
+        for blocks in [entries::blocks(&text), entries::decision_blocks(&text)] {
             prop_assert_eq!(&blocks.iter().map(|block| block.text).collect::<String>(), &text);
         }
         for parted in [tidying::history(&text, true), tidying::decisions(&text, jiff::civil::date(2026, 6, 1), true)] {

@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Map, Value};
 
 use super::memo::Memo;
-use crate::adapters::files;
 use crate::adapters::package::{Package, Shelf, Source};
 use crate::adapters::plugin::{Component, Host, Plugin};
 use crate::digest;

@@ -8,7 +8,6 @@ use serde_json::json;
 use super::Federation;
 use super::hooks;
 use super::memo::Memo;
-use crate::adapters::files;
 use crate::adapters::journal::{Actor, EventKind, Pins, TeamRecord};
 use crate::adapters::workspace::{SMALL_FILE, Workspace, paths};
 use crate::digest;

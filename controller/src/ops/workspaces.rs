@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Federation;
-use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::files;
 use crate::adapters::git::worktree::Worktree;
 use crate::adapters::git::{self, Repository, exclude};
 use crate::adapters::lock::Lock;

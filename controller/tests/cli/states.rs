@@ -150,3 +150,23 @@ fn a_request_that_needs_approval_is_put_to_the_operator() {
     repo.launch_and_wait("a", "metasquad approve a deploying || metasquad accept A")
         .fails(&["cannot decide this for itself"]);
 }
+
+#[test]
+fn a_team_that_is_remembered_from_a_large_registry_follows_each_change_to_it() {
+    let repo = Repo::with_team("coding");
+    let (workspace, registry) = (repo.workspace("a"), repo.root.join(".squad/teams.json"));
+    let mut document: serde_json::Value = serde_json::from_slice(&std::fs::read(&registry).unwrap()).unwrap();
+    document["padding"] = json!("x".repeat(40_000));
+    std::fs::write(&registry, document.to_string()).unwrap();
+    repo.sh("touch -d '1 hour ago' .squad/teams.json");
+
+    repo.sh_in(&workspace, "metasquad report --state implementing; metasquad report --state testing");
+    assert_ne!(repo.sh("ls .git/metasquad/cache/lookups").trim(), "");
+    repo.sh("for answer in .git/metasquad/cache/lookups/*; do echo '{' > $answer; done");
+    repo.sh_in(&workspace, "metasquad report --state implementing");
+    assert_eq!(repo.moves("a"), ["transition implementing", "transition testing", "transition implementing"]);
+
+    repo.sh(r#"sed -i 's/"active"/"retired"/' .squad/teams.json; touch -d '1 hour ago' .squad/teams.json"#);
+    repo.try_sh_in(&workspace, "metasquad report --state testing").fails(&["not in a team's workspace"]);
+    repo.cli("send a hello").fails(&["retired"]);
+}

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::teams::json_column;
 use super::{Actor, EventKind, Tables, time};

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::{SMALL_FILE, Workspace, paths};
-use crate::adapters::files;
 use crate::digest;
 use crate::error::Result;
 use crate::formats::signal::{self, Mailbox, Outgoing, Signal};

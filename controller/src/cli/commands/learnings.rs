@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{here, team_or_own};
 use crate::cli::output::Output;
 use crate::cli::text::{count, one_line};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::formats::skill::Confidence;
 use crate::ops::{Graduation, LearningQuery, NewLearning, Pattern, PatternKind, TeamLearning};
 use crate::value::shorten;

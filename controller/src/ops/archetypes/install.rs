@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::source::Fetched;
 use super::{ArchetypeSource, TeamUpgrade};
-use crate::adapters::files;
 use crate::adapters::git::exclude;
 use crate::adapters::lock::Lock;
 use crate::adapters::package::{Installed, Origin, PackageFile, Source, content_hash, write_files};

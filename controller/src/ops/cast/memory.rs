@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{agent_file, members, named, read_text};
-use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::files::MEGABYTE;
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::{Workspace, paths};
 use crate::digest;

@@ -6,7 +6,6 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::{LearningQuery, TeamLearning};
-use crate::adapters::files;
 use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::ops::Federation;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::is_skill_file;
-use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::files::MEGABYTE;
 use crate::adapters::package::PackageFile;
 use crate::adapters::workspace::Workspace;
 use crate::digest;

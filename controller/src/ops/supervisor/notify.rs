@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::adapters::environment::from_environment;
 use crate::adapters::journal::{Actor, Event, EventKind, Notice, Tables};
 use crate::adapters::lock::Lock;
-use crate::adapters::{files, process, webhook};
+use crate::adapters::{process, webhook};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::notification::{Notification, Occasion, Target};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::places::skill_folder;
-use crate::adapters::files::{self, MEGABYTE};
+use crate::adapters::files::MEGABYTE;
 use crate::adapters::package::PackageFile;
 use crate::adapters::workspace::Workspace;
 use crate::digest;

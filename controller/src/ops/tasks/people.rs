@@ -2,7 +2,6 @@
 
 use subtle::ConstantTimeEq;
 
-use crate::adapters::files;
 use crate::adapters::journal::Run;
 use crate::digest;
 use crate::error::{Error, ErrorKind, Result};
