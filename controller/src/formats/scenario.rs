@@ -68,7 +68,7 @@ struct ExpectedIssue {
 impl Scenario {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         // A misspelled expectation would make a test that cannot fail.
-        SCHEMA.slips(bytes).first().map_or_else(|| SCHEMA.read(bytes), |slip| Err(crate::Error::invalid(slip)))
+        SCHEMA.slips(bytes).first().map_or_else(|| SCHEMA.read(bytes), |slip| Err(crate::error::Error::invalid(slip)))
     }
 }
 

@@ -114,7 +114,8 @@ impl Federation {
         let tail = team.location.strip_prefix(former_root).ok()?;
         let is_usual = [WORKTREES_FOLDER, DIRECTORIES_FOLDER].iter().any(|folder| tail.starts_with(folder));
         let is_former = || {
-            former_root.canonicalize().map_or(true, |real| real != self.root() && real.join(registry::FILE).exists())
+            let is_another = |real: PathBuf| real != self.root() && real.join(registry::FILE).exists();
+            !team.location.parent().is_some_and(Path::exists) || former_root.canonicalize().is_ok_and(is_another)
         };
         (is_usual && !team.location.starts_with(self.root()) && !team.location.exists() && is_former())
             .then(|| self.root().join(tail))

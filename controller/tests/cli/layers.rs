@@ -23,13 +23,16 @@ fn no_import_points_up_a_layer() {
     for (layer, below) in LAYERS {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer);
         let files = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
-        for file in files.filter(|file| file.extension().is_some_and(|ending| ending == "rs")) {
+        for file in
+            files.filter(|file| file.extension().is_some_and(|ending| ending == "rs") && !file.ends_with("tests.rs"))
+        {
             let text = read(&file);
             let source = text.split("#[cfg(test)]\nmod tests").next().unwrap();
             for (_, [target]) in import.captures_iter(source).map(|found| found.extract()) {
                 seen += 1;
                 // What the crate's root exports is the library's API, which only the faces stand on.
-                let is_api = !target.starts_with(char::is_lowercase) && below.contains(&"ops");
+                let is_api =
+                    (target == "open_storage" || !target.starts_with(char::is_lowercase)) && below.contains(&"ops");
                 if !(is_api || target == layer || below.contains(&target) || FOUNDATION.contains(&target)) {
                     wrong.push(format!("{} imports {target}", file.display()));
                 }

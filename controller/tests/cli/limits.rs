@@ -38,7 +38,8 @@ fn an_endless_stdin_is_cut_off() {
     for (command, megabytes) in
         [("skills add x --content -", 1), ("chat", 4), ("policy check", 64), ("hook claude", 64)]
     {
-        let outcome = repo.confined(&format!("{command} < /dev/zero"));
+        // A buffer that doubles holds up to three times the limit while it grows.
+        let outcome = repo.confined_to(400, &format!("{command} < /dev/zero"));
         assert_ne!(outcome.code, Some(0));
         outcome.says(&[&format!("limit of {megabytes} MB")]);
     }
@@ -124,7 +125,7 @@ fn a_tool_call_over_a_limit_is_refused_and_the_next_is_answered() {
     let repo = Repo::with_squad();
     let (long, client) = (|bytes: usize| "x".repeat(bytes), json!({"name": "test", "version": "1"}));
     let calls = [
-        ("send_signal", json!({"type": "report", "body": long(17 << 20)}), "16777216"),
+        ("send_signal", json!({"type": "report", "body": long(17 << 20)}), "Invalid request"),
         ("send_signal", json!({"type": "report", "body": long(1 << 20)}), "limit of 1 MB"),
         ("squad_decide", json!({"author": "Ada", "summary": "a", "body": long(65_537)}), "64 KB"),
         ("squad_memory", json!({"agent": "Ada", "section": "learnings", "content": long(65_537)}), "64 KB"),

@@ -156,7 +156,8 @@ fn a_damaged_journal_is_kept_and_what_can_be_read_is_salvaged() {
     let damages: [(&dyn Fn(), _, _); 4] = [
         (&|| ["event 0500", "event 1500"].into_iter().for_each(wipe), 1900..2000, 1),
         (&|| overwrite(&file, 0, &[0; 4096]), 2000..2001, 1),
-        (&cut, 1800..1900, 1),
+        // A page fills from its end, so the half of it that stays has the later rows.
+        (&cut, 1800..1950, 1),
         (&|| overwrite(&file, find("Refunds\"") + 7, b" "), 2000..2001, 0),
     ];
     for (damage, events, tasks) in damages {

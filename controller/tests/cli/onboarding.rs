@@ -108,7 +108,7 @@ fn a_list_mixes_archetypes_and_one_bad_entry_stops_no_other() {
     repo.run(&["onboard", "--from", list.to_str().unwrap()]).fails(&[
         "teams.json",
         "$[0].placement",
-        "\"worktree\" or \"directory\"",
+        "\"directory\" or \"remote\"",
     ]);
 }
 

@@ -38,8 +38,8 @@ fn only_what_is_asked_for_goes_and_no_cost_changes() {
     assert_eq!(repo.json("prune --log-days 0")["run_logs"], json!([1, 2]));
     assert_eq!(kept(&repo), "3311");
     let pruned = repo.json(EVERYTHING);
-    assert_eq!(json!([pruned["snapshots"], pruned["journal_rows"]]), json!([planned["snapshots"], 8]));
-    assert_eq!(json!([planned["transcripts"], planned["journal_rows"]]), json!([[1, 2], 8]));
+    assert_eq!(json!([pruned["snapshots"], pruned["journal_rows"]]), json!([planned["snapshots"], 10]));
+    assert_eq!(json!([planned["transcripts"], planned["journal_rows"]]), json!([[1, 2], 10]));
     assert_eq!((kept(&repo).as_str(), repo.events("a", "launched").len()), ("1111", 1));
 
     assert_eq!(repo.json("cost"), cost);

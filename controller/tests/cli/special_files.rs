@@ -24,7 +24,7 @@ fn the_controllers_own_files_hold_nothing_up() {
     let archive = repo.sh("ls .git/metasquad/snapshots/a/*.tar");
     let id = archive.rsplit('/').next().unwrap().trim_end_matches(".tar");
     for (path, command, word) in [
-        (".git/metasquad/bells/journal", "send a hello", "not a regular file"),
+        (".git/metasquad/bells/journal", "send a hello", "Sent to a"),
         (".git/metasquad/locks/teams/a.run", "stop a", "not a regular file"),
         (".git/metasquad/locks/teams/a.change", "reset a", "not a regular file"),
         (".git/metasquad/journal.db", "history a", "journal.db"),

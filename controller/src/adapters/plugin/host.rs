@@ -35,14 +35,14 @@ pub(super) struct Guest {
 }
 
 /// Tells the guest of an ordinary failure, and ends the check if it passed one of the sandbox's bounds.
-fn answer<T>(result: crate::Result<T>) -> Result<Result<T, String>> {
+fn answer<T>(result: crate::error::Result<T>) -> Result<Result<T, String>> {
     match result {
         Err(error) if error.kind() == ErrorKind::Refused => Err(error.into()),
         other => Ok(other.map_err(|error| error.to_string())),
     }
 }
 
-fn text<T>(result: crate::Result<T>) -> Result<Result<T, String>> {
+fn text<T>(result: crate::error::Result<T>) -> Result<Result<T, String>> {
     Ok(result.map_err(|error| error.to_string()))
 }
 

@@ -5,11 +5,11 @@ use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram, Meter};
 
 use super::agent_name;
-use crate::RunOutcome;
 use crate::adapters::journal::{Event, Observation, Run};
 use crate::error::Result;
 use crate::ops::Federation;
 use crate::rules::lifecycle::Phase;
+use crate::rules::outcome::RunOutcome;
 
 /// From a tenth of a second to eight hours, in milliseconds.
 const TIMES: [f64; 12] = [1e2, 5e2, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 9e5, 3.6e6, 1.08e7, 2.88e7];

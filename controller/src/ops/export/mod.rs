@@ -115,7 +115,7 @@ impl Export {
         // Other details may quote what people and agents wrote, which stays on this machine.
         let detail = match event.kind.as_str() {
             "launched" | "budget" | "onboarded" | "reset" | "snapshot" => &event.detail,
-            _ => run.as_ref().and_then(|run| run.outcome).map_or("", crate::RunOutcome::name),
+            _ => run.as_ref().and_then(|run| run.outcome).map_or("", crate::rules::outcome::RunOutcome::name),
         };
         let body = format!("{} {} {} {detail}", event.team, event.kind, event.to.as_deref().unwrap_or_default());
         let attributes = [("event.name", format!("squad.{}", event.kind)), ("squad.actor", event.actor.clone())];

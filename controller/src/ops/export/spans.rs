@@ -121,7 +121,7 @@ pub fn of_run(federation: &Federation, run: &Run, pipelines: &Pipelines) -> Resu
         }
     }
     open.into_values().for_each(|unanswered| pipelines.send(unanswered));
-    let outcome = run.outcome.map_or("unknown", crate::RunOutcome::name);
+    let outcome = run.outcome.map_or("unknown", crate::rules::outcome::RunOutcome::name);
     let facts = [
         ("squad.team", run.team.as_str()),
         ("squad.run.type", &run.run_type),

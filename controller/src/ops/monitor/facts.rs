@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::LegacyFields;
 use crate::adapters::files;
+use crate::adapters::journal::RunState;
 use crate::adapters::plugin::{self, GitFacts, Standing, TeamFacts};
 use crate::adapters::workspace::{SignalFile, Workspace, paths};
 use crate::error::{Error, Result};
@@ -92,7 +93,7 @@ impl LiveFacts {
 
     /// What a running agent has been doing since its last activity.
     pub fn sign_of_hanging(&self) -> Option<&'static str> {
-        let run = self.standing.run.as_ref().filter(|run| run.state == crate::RunState::Running)?;
+        let run = self.standing.run.as_ref().filter(|run| run.state == RunState::Running)?;
         let printed = files::modified(&self.federation.layout.run(run.id).output());
         Some(if printed > self.last_activity().map(|time| time + std::time::Duration::from_secs(1)) {
             "its agent only repeats its earlier output"

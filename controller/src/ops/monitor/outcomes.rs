@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::TeamReport;
-use crate::Run;
+use crate::adapters::journal::Run;
 use crate::rules::budget::{Budget, BudgetLevel};
 use crate::rules::finding::{Action, ActionKind, Issue, Severity, category, code};
 use crate::rules::outcome::RunOutcome;

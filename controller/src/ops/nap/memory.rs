@@ -41,7 +41,7 @@ fn joined(text: &str, addition: &str) -> String {
 }
 
 impl Plan {
-    fn own_files(&self, folder: &str) -> Result<Vec<(String, crate::StorageStat)>> {
+    fn own_files(&self, folder: &str) -> Result<Vec<(String, crate::adapters::storage::StorageStat)>> {
         Ok(files_under(&*self.store, folder)?
             .into_iter()
             .filter(|(key, _)| !is_dotfile(key) && self.owns(key))

@@ -50,7 +50,12 @@ impl Federation {
     }
 
     /// The files changed since `before` that the run was not to write. Nothing is undone.
-    pub(crate) fn audit(&self, team: &Team, run: &crate::Run, before: &Baseline) -> Result<Vec<String>> {
+    pub(crate) fn audit(
+        &self,
+        team: &Team,
+        run: &crate::adapters::journal::Run,
+        before: &Baseline,
+    ) -> Result<Vec<String>> {
         // By the policy as it is now, as the hooks went by, unless the config is half saved.
         let (after, guard) = (self.survey_files(team)?, self.reload().as_ref().unwrap_or(self).guard(Some(team))?);
         let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", &before.tree, &after.tree];

@@ -243,7 +243,7 @@ impl Federation {
         let Some((run, flags)) = last else { return Ok(LaunchOptions::default()) };
         let Flags { runner, agent_command, models, tier, prompt } =
             serde_json::from_str(&flags).map_err(Error::invalid)?;
-        let cut_short = run.outcome != Some(crate::RunOutcome::Done)
+        let cut_short = run.outcome != Some(crate::rules::outcome::RunOutcome::Done)
             && record.is_some_and(|record| record.last_run == Some(run.id));
         Ok(LaunchOptions {
             agent: run.agent,

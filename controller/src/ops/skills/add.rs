@@ -50,15 +50,15 @@ impl NewSkill {
     }
 
     /// A copy of a Markdown file, or of a skill's whole folder.
-    pub fn read(path: &Path) -> Result<Self> {
-        let path = path.canonicalize().at("find", path)?;
+    pub fn read(given: &Path) -> Result<Self> {
+        let path = given.canonicalize().at("find", given)?;
         let folder = if is_skill_file(&path) { path.parent().unwrap_or(&path) } else { &path };
         let (name, mut attachments) = if path.is_dir() {
             (folder.file_name(), Source::Folder(path.clone()).files("")?)
         } else {
             (
                 folder.file_stem(),
-                vec![PackageFile::plain(skill::FILE, crate::adapters::files::read_required(&path, SMALL_FILE)?)],
+                vec![PackageFile::plain(skill::FILE, crate::adapters::files::read_required(given, SMALL_FILE)?)],
             )
         };
         attachments.retain(|file| file.bytes.is_some() && !file.path.starts_with(".git"));

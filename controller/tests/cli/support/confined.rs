@@ -16,10 +16,17 @@ impl Repo {
     /// Runs `metasquad` with 200 MB of memory, and fails if it never ends. `line` may redirect its stdin.
     #[track_caller]
     pub fn confined(&self, line: &str) -> Outcome {
+        self.confined_to(200, line)
+    }
+
+    #[track_caller]
+    pub fn confined_to(&self, megabytes: u32, line: &str) -> Outcome {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.outside(name));
         let mut command = self.program("sh", &self.root);
         // Only Linux enforces the cap. Each thread's stack counts against it.
-        command.args(["-c", &format!("ulimit -d 204800; exec metasquad {line}")]).env("RAYON_NUM_THREADS", "2");
+        command
+            .args(["-c", &format!("ulimit -d {}; exec metasquad {line}", megabytes << 10)])
+            .env("RAYON_NUM_THREADS", "2");
         command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
         let mut child = Owned(command.spawn().unwrap());
         eventually(|| child.0.try_wait().unwrap().is_some());
