@@ -33,6 +33,8 @@ pub(super) enum Before {
     Checkpoint,
     /// Another worker had the run by the time that this one could hand in its work.
     Takeover,
+    /// A run ends, and its last checkpoint cannot be taken in.
+    Stop,
     /// Git forgets a worktree whose folder was deleted, and with it the files that were staged there.
     Forgetting,
 }
@@ -47,6 +49,7 @@ impl Before {
             Self::Rollback => "rollback",
             Self::Checkpoint => "checkpoint",
             Self::Takeover => "takeover",
+            Self::Stop => "stop",
             Self::Forgetting => "forgetting",
         }
     }

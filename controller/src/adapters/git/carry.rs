@@ -1,6 +1,6 @@
 //! Keeping two copies of a worktree alike: what travels between them, and taking in the other's changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -83,6 +83,27 @@ impl Capture<'_> {
         self.tree = merged;
         Ok(())
     }
+}
+
+/// The files and folders in `top` that stand where `changes` need the other kind. They may hold what git never saw.
+pub fn obstacles(top: &Path, changes: &Changes) -> BTreeSet<PathBuf> {
+    let is_dir = |path: &Path| top.join(path).symlink_metadata().ok().map(|found| found.is_dir());
+    let files = changes.iter().filter(|(_, (mode, _))| ![0, u32::from(git2::FileMode::Commit)].contains(mode));
+    let in_the_way = |path: &PathBuf| {
+        let above = path.ancestors().skip(1).filter(|folder| is_dir(folder) == Some(false)).last();
+        above.map(Path::to_owned).or_else(|| (is_dir(path) == Some(true)).then(|| path.clone()))
+    };
+    files.filter_map(|(path, _)| in_the_way(path)).collect()
+}
+
+/// What [`Capture::carry`] leaves under a `root` of `top`: nested repositories, and `private` files.
+pub fn left_under(top: &Path, root: &str, private: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let walk = walkdir::WalkDir::new(top.join(root)).follow_root_links(false).into_iter().flatten();
+    let left = walk.filter(|entry| match entry.file_type().is_dir() {
+        true => entry.path().join(".git").exists(),
+        false => private(entry.path()),
+    });
+    left.filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_owned())).collect()
 }
 
 /// Relative to `top`, and without nested repositories.

@@ -62,6 +62,13 @@ impl Repository {
         Ok(Self { root: folder.to_owned(), common: folder.to_owned() })
     }
 
+    /// A bare repository at `folder` that reads this one's objects, and has refs and a stash of its own.
+    pub fn borrower(&self, folder: &Path) -> Result<Self> {
+        let borrower = Self::bare(folder)?;
+        let objects = self.common.join("objects");
+        files::write(&folder.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes()).map(|()| borrower)
+    }
+
     pub fn git(&self) -> Git {
         Git::at(&self.root)
     }
@@ -96,6 +103,13 @@ impl Repository {
         Ok(tree.doing(&format!("read {commit}"))?.to_string())
     }
 
+    /// Whether `ancestor` is `commit` or in its history.
+    pub fn contains(&self, commit: &str, ancestor: &str) -> Result<bool> {
+        let opened = self.open()?;
+        let descends = || opened.graph_descendant_of(commit.parse()?, ancestor.parse()?);
+        Ok(commit == ancestor || descends().doing("compare two commits")?)
+    }
+
     pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
         self.resolve(&format!("refs/heads/{branch}"))
     }
@@ -126,9 +140,9 @@ impl Repository {
         self.git().args(["update-ref", "-m", "metasquad", &format!("refs/heads/{branch}"), tip, ""]).run().map(drop)
     }
 
-    /// Points `branch` at `tip`, unless a worktree has it checked out.
+    /// Makes a `branch` at `tip`, unless git takes that for no branch's name.
     pub fn offer_branch(&self, branch: &str, tip: &str) -> Result<()> {
-        self.git().args(["branch", "--force", "--no-track", "--", branch, tip]).output(&[0, 128]).map(drop)
+        self.git().args(["branch", "--no-track", "--", branch, tip]).output(&[0, 128]).map(drop)
     }
 
     pub fn rename_branch(&self, from: &str, to: &str) -> Result<()> {

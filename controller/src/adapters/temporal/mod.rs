@@ -69,7 +69,6 @@ pub trait Line {
 }
 
 /// How a worker leaves a run.
-#[cfg_attr(not(feature = "temporal"), expect(dead_code))]
 pub enum Parting {
     Finished,
     /// Another worker is to go on.

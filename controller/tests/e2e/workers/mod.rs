@@ -4,3 +4,4 @@ mod cluster;
 mod failing;
 mod operating;
 mod securing;
+mod straying;

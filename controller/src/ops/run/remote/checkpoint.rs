@@ -49,6 +49,15 @@ impl Refs<'_> {
         format!("{}late/{stint}", self.prefix())
     }
 
+    /// For what a stint has committed off the team's branch.
+    pub fn side(&self, stint: &str) -> String {
+        format!("{}side/{stint}/", self.prefix())
+    }
+
+    pub fn fetched_side(&self, stint: &str) -> String {
+        format!("{}side/{stint}/", self.fetched())
+    }
+
     pub fn fetched_late(&self) -> String {
         self.fetched() + "late/"
     }
@@ -132,24 +141,30 @@ pub struct Side<'a> {
     pub cargo: &'a Cargo,
 }
 
+pub fn is_secret(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name == ".env" || name.starts_with(".env.")
+}
+
 impl<'a> Side<'a> {
     /// A file that is in one of the `known` trees counts even if it is ignored here, or it would pass for deleted.
     pub fn take(&self, worktree: &'a Worktree, known: &[&str]) -> Result<Taken<'a>> {
         let mut capture = Capture::take(self.repository, self.folder, Some(worktree), &self.cargo.caches)?;
-        let is_private = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name == ".env" || name.starts_with(".env.") || name.ends_with(paths::DRAFT_SUFFIX)
-        };
-        capture.carry(&self.cargo.carried, known, is_private)?;
-        // Half-way through a rebase, HEAD lacks commits that only the branch has.
-        let head = match worktree.head.clone().filter(|_| !worktree.mid_merge) {
-            Some(head) => Some(head),
-            None => self.repository.branch_tip(self.branch)?,
-        };
-        let head = head.map(|head| stored::find(self.repository, &head)).transpose()?.flatten();
-        let head = head.ok_or_else(|| Error::failed(format!("{} is on no commit", self.folder.display())))?;
-        let staged = capture.staged.clone().filter(|_| !worktree.mid_merge).unwrap_or(head.tree);
-        Ok(Taken { capture, head: head.commit, staged })
+        let is_draft = |path: &Path| path.to_string_lossy().ends_with(paths::DRAFT_SUFFIX);
+        capture.carry(&self.cargo.carried, known, |path| is_secret(path) || is_draft(path))?;
+        let head = self.head(worktree)?;
+        let staged = capture.staged.clone().filter(|_| !worktree.mid_merge);
+        Ok(Taken { staged: staged.map_or_else(|| self.repository.tree_of(&head), Ok)?, capture, head })
+    }
+
+    /// HEAD, unless that lacks commits of the team's branch, as it can on another branch or during a rebase.
+    pub fn head(&self, worktree: &Worktree) -> Result<String> {
+        match (worktree.head.clone().filter(|_| !worktree.mid_merge), self.repository.branch_tip(self.branch)?) {
+            (Some(head), Some(tip)) if !self.repository.contains(&head, &tip)? => Ok(tip),
+            (head, tip) => {
+                head.or(tip).ok_or_else(|| Error::failed(format!("{} is on no commit", self.folder.display())))
+            }
+        }
     }
 
     pub fn stage(&self, tree: &str) -> Result<()> {

@@ -16,16 +16,16 @@ impl Mirror<'_> {
     pub fn collect_late(&self) -> Result<()> {
         let (repository, refs) = (&self.federation.repository, self.refs());
         for late in stored::list(repository, &refs.fetched_late())? {
-            self.keep(&Checkpoint { note: late.body()?, commit: late.commit, tree: late.tree })?;
+            self.keep(&Checkpoint { note: late.body()?, commit: late.commit, tree: late.tree }, Before::Takeover)?;
             self.remote().set(&refs.late(late.name.trim_start_matches(&refs.fetched_late())), None)?;
         }
         Ok(())
     }
 
     /// Returns the snapshot's id. It is safe to repeat.
-    pub fn keep(&self, checkpoint: &Checkpoint) -> Result<String> {
+    pub fn keep(&self, checkpoint: &Checkpoint, before: Before) -> Result<String> {
         let (federation, team, note) = (self.federation, self.team, &checkpoint.note);
-        let blank = federation.blank_snapshot(team, Before::Takeover, note.time)?;
+        let blank = federation.blank_snapshot(team, before, note.time)?;
         let snapshot = Snapshot { head: Some(note.head.clone()), staged: Some(note.staged.clone()), ..blank };
         if federation.repository.resolve(&snapshot.reference)?.is_some() {
             return Ok(snapshot.id);

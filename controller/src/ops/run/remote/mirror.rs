@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::checkpoint::{Cargo, Checkpoint, Note, Refs, Side, Taken};
 use super::messages::Offer;
+use crate::adapters::files;
 use crate::adapters::git::carry::{self, Changes};
 use crate::adapters::git::snapshot::commit_files;
 use crate::adapters::git::transfer::Remote;
@@ -87,12 +88,12 @@ impl Mirror<'_> {
             Some(last) if last.is_open() && last.note.holder == theirs.note.holder => match self.worktree() {
                 Ok(worktree) => self.take_in(&worktree, &last, &theirs)?,
                 Err(error) => {
-                    let snapshot = self.keep(&theirs)?;
+                    let snapshot = self.keep(&theirs, Before::Takeover)?;
                     return Err(error.about(format!("the worker's files are in snapshot {snapshot} only")));
                 }
             },
             // Another clone's, or that of a run which this one has no record of.
-            _ => drop(self.keep(&theirs)?),
+            _ => drop(self.keep(&theirs, Before::Takeover)?),
         }
         Ok(Some(theirs))
     }
@@ -105,20 +106,34 @@ impl Mirror<'_> {
         let Taken { mut capture, head, staged } = side.take(worktree, &[base, &theirs.tree])?;
         let ours = carry::changes(side.repository, base, &capture.tree)?;
         let incoming = carry::changes(side.repository, base, &theirs.tree)?;
+        let obstacles = carry::obstacles(side.folder, &incoming);
+        let moves = theirs.note.head != last.note.head && theirs.note.head != head;
+        let stages = (moves || theirs.note.staged != last.note.staged) && theirs.note.staged != staged;
         if incoming.iter().any(|(path, change)| carry::clashes(path, change, &ours))
             || theirs.note.overruled > last.note.overruled
-            || ![&last.note.head, &theirs.note.head].contains(&&head)
-            || ![&last.note.staged, &theirs.note.staged].contains(&&staged)
+            || !obstacles.is_empty()
+            || (moves && head != last.note.head)
+            || (stages && staged != last.note.staged)
         {
-            federation.take_snapshot(self.team, Some(worktree), Before::Checkpoint, Actor::Controller, true)?;
+            let may_leave_out = obstacles.is_empty();
+            federation.take_snapshot(
+                self.team,
+                Some(worktree),
+                Before::Checkpoint,
+                Actor::Controller,
+                may_leave_out,
+            )?;
+        }
+        for path in obstacles.iter().map(|path| side.folder.join(path)) {
+            if path.is_dir() { files::remove_folder(&path) } else { files::remove(&path) }?;
         }
         let is_status = |path: &Path| paths::STATUS.iter().any(|status| path == Path::new(status));
         let (status, work): (Changes, Changes) = incoming.into_iter().partition(|(path, _)| is_status(path));
         capture.apply(&work)?;
-        if head != theirs.note.head {
+        if moves {
             side.repository.set_ref(&format!("refs/heads/{}", self.branch), &theirs.note.head)?;
         }
-        if staged != theirs.note.staged {
+        if stages {
             side.stage(&theirs.note.staged)?;
         }
         // The status comes after the work that it tells of, and no check sees it half-written.
@@ -134,12 +149,16 @@ impl Mirror<'_> {
         let _lock = self.lock()?;
         let worktree = match self.worktree() {
             Ok(worktree) => worktree,
-            Err(error) => return Err(self.close_without_worktree(error)?),
+            Err(error) => return Err(self.close_untaken(error)?),
         };
         let (repository, side) = (&self.federation.repository, self.side());
         let base = self.team.base_branch().map(|base| repository.resolve(base)).transpose()?.flatten();
         for _ in 0..MOST_SWAPS {
-            let theirs = self.catch_up_locked()?;
+            // A file that is being saved here can fail one try.
+            let theirs = match self.catch_up_locked().or_else(|_| self.catch_up_locked()) {
+                Err(error) if holder.is_none() => return Err(self.close_untaken(error)?),
+                theirs => theirs?,
+            };
             // An agent that has ended is not started again.
             let last = self.last()?;
             if let Some(ended) = last.as_ref().filter(|last| holder.is_some() && last.note.ending.is_some()) {
@@ -159,17 +178,24 @@ impl Mirror<'_> {
         Err(Error::failed(format!("{} keeps changing on the git remote", self.refs().work())))
     }
 
-    /// Without this, a team whose worktree is gone could be neither stopped nor restored.
-    fn close_without_worktree(&self, why: Error) -> Result<Error> {
+    /// Without this, a team whose worktree is gone or cannot take in a checkpoint could be neither stopped nor restored.
+    fn close_untaken(&self, why: Error) -> Result<Error> {
         let (repository, refs) = (&self.federation.repository, self.refs());
         self.remote().fetch(&refs.prefix(), &refs.fetched())?;
         let Some(theirs) = Checkpoint::find(repository, &refs.fetched_work())? else { return Ok(why) };
-        let snapshot = self.keep(&theirs)?;
+        let snapshot = self.keep(&theirs, Before::Stop)?;
+        let is_behind = |tip: String| repository.contains(&theirs.note.head, &tip);
+        if !self.team.location.exists()
+            && repository.branch_tip(&self.branch)?.map(is_behind).transpose()? == Some(true)
+        {
+            repository.set_ref(&format!("refs/heads/{}", self.branch), &theirs.note.head)?;
+        }
         let closed = Checkpoint::write(repository, &theirs.tree, Note { holder: None, ..theirs.note })?;
         if self.remote().swap(&refs.work(), Some(&theirs.commit), &closed.commit)? {
             self.remember(&closed)?;
         }
-        Ok(why.about(format!("the worker's files are in snapshot {snapshot} only")))
+        let only = why.about(format!("the worker's files are in snapshot {snapshot} only"));
+        Ok(only.with_hint(format!("`metasquad restore {}` puts them in the workspace", self.team.name)))
     }
 
     /// Pushes what differs here from the last checkpoint, unless `earlier` says it already.

@@ -15,6 +15,7 @@ const TAKEOVER_NOTE: &str = "Another machine began this run and could not finish
 impl Attendant<'_, '_> {
     pub(super) fn greet(&mut self, stint: &str, worker: String, protocol: u32) -> Result<Reply> {
         let silent = self.holder.take();
+        self.blocked_since.get_or_insert_with(std::time::Instant::now);
         // The workflow ends with the dismissal and is started again, so another greeting comes.
         let Some(()) = self.mend(|attendant| attendant.mirror.catch_up().map(drop))? else {
             self.holder = silent;
@@ -39,6 +40,7 @@ impl Attendant<'_, '_> {
         if self.conclude()? {
             return Ok(Reply::Dismissed);
         }
+        self.blocked_since = None;
         let (federation, team, run) = (self.conductor.federation, self.mirror.team, self.conductor.run.id);
         let is_takeover = std::mem::replace(&mut self.was_taken, true);
         federation.journal.write(|tables| tables.start_run(run))?;

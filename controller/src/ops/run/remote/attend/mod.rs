@@ -31,8 +31,8 @@ struct Holder {
     guard: PackedGuard,
     logs: Logs,
     offer: Option<Offer>,
-    /// Of the mirror, when it was last looked through for changes.
-    stamp: Option<Vec<(PathBuf, Stamp)>>,
+    /// Of the mirror at the last look through it for changes, and when that was.
+    stamp: Option<(Vec<(PathBuf, Stamp)>, Instant)>,
 }
 
 struct Attendant<'a, 'b> {
@@ -51,6 +51,8 @@ struct Attendant<'a, 'b> {
     stopping: Option<(Cause, Instant)>,
     /// The last trouble with the mirror, so that it is told once.
     complaint: Option<String>,
+    /// Since when that has kept a worker from taking the run or from leaving it.
+    blocked_since: Option<Instant>,
     result: Option<Attempt>,
 }
 
@@ -86,6 +88,7 @@ impl Conductor<'_> {
             lost_workers: 0,
             stopping: None,
             complaint: None,
+            blocked_since: None,
             result: None,
         };
         let attempt = attendant.attend(&mut tether).await;
@@ -123,6 +126,12 @@ impl Attendant<'_, '_> {
                     return Ok(ended_by(cause, None));
                 }
                 (None, _) => {}
+            }
+            let patience = self.conductor.federation.config.remote.home_timeout();
+            if let Some((since, complaint)) = self.blocked_since.zip(self.complaint.as_ref())
+                && since.elapsed() > patience
+            {
+                return Err(Error::failed(complaint));
             }
         }
     }

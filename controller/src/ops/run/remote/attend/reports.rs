@@ -1,5 +1,7 @@
 //! What the worker that has the run tells us, and what it is told in return.
 
+use std::time::Instant;
+
 use super::{Attendant, Holder};
 use crate::adapters::files::{self, MEGABYTE};
 use crate::error::Result;
@@ -16,6 +18,8 @@ impl Attendant<'_, '_> {
         }
         let is_behind = report.checkpoint.is_some() && report.checkpoint != self.mirror.last()?.map(|last| last.commit);
         let in_step = !is_behind || self.mend(|attendant| attendant.mirror.catch_up())?.is_some();
+        self.blocked_since =
+            (report.leaving.is_some() && !in_step).then(|| self.blocked_since.unwrap_or_else(Instant::now));
         if let Some(leaving) = report.leaving.filter(|_| in_step) {
             return self.see_off(leaving).map(|()| Reply::Dismissed);
         }
@@ -39,10 +43,12 @@ impl Attendant<'_, '_> {
     }
 
     fn renew_offer(&mut self, after_checkpoint: bool) -> Result<()> {
-        let stamp = Some(self.mirror.side().stamp());
-        if let Some(holder) = self.holder.as_mut().filter(|holder| after_checkpoint || holder.stamp != stamp) {
+        let (stamp, pause) = (self.mirror.side().stamp(), self.conductor.federation.config.remote.checkpoint_pause());
+        let is_fresh =
+            |holder: &Holder| holder.stamp.as_ref().is_some_and(|(known, at)| *known == stamp && at.elapsed() < pause);
+        if let Some(holder) = self.holder.as_mut().filter(|holder| after_checkpoint || !is_fresh(holder)) {
             holder.stamp = None;
-            (holder.offer, holder.stamp) = (self.mirror.offer(holder.offer.as_ref())?, stamp);
+            (holder.offer, holder.stamp) = (self.mirror.offer(holder.offer.as_ref())?, Some((stamp, Instant::now())));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `metasquad worker`: a machine that runs remote teams' agents. It needs no federation of its own.
 
 mod agent;
+mod side_work;
 mod site;
 mod stint;
 mod uplink;

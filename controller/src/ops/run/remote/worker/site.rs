@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Machine;
+use super::{Machine, side_work};
 use crate::adapters::files::{self, MEGABYTE};
 use crate::adapters::git::carry;
 use crate::adapters::git::transfer::Remote;
@@ -18,7 +18,7 @@ use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::ops::layout::RunFiles;
 use crate::ops::run::attempt::Attempt;
-use crate::ops::run::remote::checkpoint::{Cargo, Checkpoint, Note, Refs, Side};
+use crate::ops::run::remote::checkpoint::{Cargo, Checkpoint, Note, Refs, Side, is_secret};
 use crate::ops::run::remote::messages::{self, Assignment, Offer, Progress};
 use crate::rules::name::TeamName;
 
@@ -48,11 +48,6 @@ pub struct Site {
     /// The tree or commit that home's next offer is a change to.
     shared: String,
     published: Option<String>,
-}
-
-/// Held while worktrees come and go, or the repository's own files change.
-fn lock_of(repository: &Path) -> Result<Lock> {
-    Lock::wait(&repository.with_extension("lock"))
 }
 
 fn repository_name(url: &str) -> String {
@@ -99,33 +94,35 @@ impl Site {
 
     pub fn open(
         machine: &Machine,
-        folder: &Path,
+        (folder, claim): (&Path, &Lock),
         team: TeamName,
         stint: &str,
         assignment: &Assignment,
     ) -> Result<Self> {
         clear(machine, folder).map_err(|error| error.about(format!("an earlier run left {}", folder.display())))?;
         let bare = machine.folder.join(format!("repositories/{}.git", repository_name(&assignment.url)));
-        let (lock, repository, refs) = (lock_of(&bare)?, Repository::bare(&bare)?, Refs(team.as_str()));
-        let remote = Remote { repository: &repository, name: REMOTE };
+        let (lock, refs) = (Lock::wait(&bare.with_extension("lock"))?, Refs(team.as_str()));
+        let shared = Repository::bare(&bare)?;
+        let remote = Remote { repository: &shared, name: REMOTE };
         remote.point_to(&assignment.url)?;
         remote.fetch(&refs.prefix(), &refs.fetched())?;
         let checkpoint =
-            Checkpoint::find(&repository, &refs.fetched_work())?.filter(|found| found.commit == assignment.checkpoint);
+            Checkpoint::find(&shared, &refs.fetched_work())?.filter(|found| found.commit == assignment.checkpoint);
         let checkpoint =
             checkpoint.ok_or_else(|| Error::failed("the git remote does not have the checkpoint to start from"))?;
+        drop(lock);
+        let repository = shared.borrower(&folder.join("repository.git"))?;
+        Remote { repository: &repository, name: REMOTE }.point_to(&assignment.url)?;
         repository.set_ref(&refs.work(), &checkpoint.commit)?;
         exclude::ensure(&repository, &assignment.excluded)?;
         let (branch, cargo) = (assignment.branch.clone(), assignment.cargo.clone());
         let site = Self::at(folder, Record { team, stint: stint.to_owned(), branch, repository, cargo }, checkpoint);
         let Record { repository, branch, .. } = &site.record;
-        worktree::forget(repository, &site.workspace)?;
         if let Some((name, tip)) = assignment.base_branch.as_ref().zip(site.note.base.as_ref()) {
             repository.offer_branch(name, tip)?;
         }
         repository.set_ref(&format!("refs/heads/{branch}"), &site.note.head)?;
-        worktree::register(repository, &site.workspace, branch, None, lock.share()?)?;
-        drop(lock);
+        worktree::register(repository, &site.workspace, branch, None, claim.share()?)?;
         site.fill().map(|()| site)
     }
 
@@ -195,6 +192,16 @@ impl Site {
         self.remote().advance(&self.record.branch, head)
     }
 
+    /// Pushes the commits that no checkpoint holds. Returns a sentence that says where they are, if there are any.
+    pub fn push_side_work(&self) -> Result<Option<String>> {
+        let (refs, stint) = (self.refs(), &self.record.stint);
+        let worktree = self.worktree()?;
+        let note = Note { head: self.side().head(&worktree)?, ..self.note.clone() };
+        let names = side_work::push(&self.remote(), &worktree, &note, &refs.side(stint))?;
+        let place = refs.fetched_side(stint);
+        Ok((!names.is_empty()).then(|| format!("work off the team's branch is under {place}: {}", names.join(", "))))
+    }
+
     /// Takes in what has changed at home, except where the agent has changed the same file.
     pub fn accept(&mut self, offer: &Offer) -> Result<()> {
         if offer.on != self.checkpoint.commit || self.note.seen.as_ref() == Some(&offer.commit) {
@@ -226,11 +233,14 @@ impl Site {
                 self.remote().set(&self.refs().late(stint), Some(&late.commit))?;
                 tracing::info!("{team}: pushed what came after its last checkpoint, to become a snapshot");
             }
+            self.push_side_work()?;
             let stays_behind = |path: &&PathBuf| {
                 !cargo.carried.iter().any(|root| path.starts_with(root))
                     && !cargo.caches.iter().any(|cache| path.ends_with(cache))
             };
-            for path in taken.capture.ignored.iter().chain(&taken.capture.unseen).filter(stays_behind) {
+            let left = |root: &String| carry::left_under(&self.workspace, root, is_secret);
+            let left: Vec<_> = cargo.carried.iter().flat_map(left).collect();
+            for path in taken.capture.ignored.iter().chain(&taken.capture.unseen).filter(stays_behind).chain(&left) {
                 keep(&self.workspace.join(path), &kept.join("workspace").join(path))?;
             }
         }
@@ -242,8 +252,7 @@ impl Site {
             tracing::info!("{team}: what does not travel is kept in {}", kept.display());
         }
         std::fs::remove_file(self.folder.join(RECORD)).at("remove", self.folder.join(RECORD))?;
-        files::remove_folder(&self.folder)?;
-        lock_of(&repository.common).and_then(|_lock| worktree::forget(repository, &self.workspace))
+        files::remove_folder(&self.folder)
     }
 }
 

@@ -52,8 +52,8 @@ pub fn serve(machine: &Machine, line: &dyn Line) -> Parting {
 
 fn work(machine: &Machine, uplink: &mut Uplink<'_>, assignment: &Assignment) -> Result<Parting> {
     let team = TeamName::new(uplink.line.team())?;
-    let (folder, _claim) = site::claim(machine, &team, &assignment.url)?;
-    let mut site = Site::open(machine, &folder, team, &uplink.stint, assignment)?;
+    let (folder, claim) = site::claim(machine, &team, &assignment.url)?;
+    let mut site = Site::open(machine, (&folder, &claim), team, &uplink.stint, assignment)?;
     let parting =
         Stint::begin(machine, &mut site, &uplink.stint, assignment).and_then(|mut stint| stint.follow(uplink));
     if let Err(error) = site.put_away(machine) {
@@ -154,6 +154,11 @@ impl<'a> Stint<'a> {
             Ok(attempt) => (Leaving::Done, Some((attempt, self.agent.progress()?))),
             Err(error) => (Leaving::Failed(error.to_string()), None),
         };
+        // Before the last checkpoint, so that home fetches both at once. Putting the site away tries again.
+        match self.site.push_side_work() {
+            Ok(news) => news.iter().for_each(|news| self.tell(news)),
+            Err(error) => self.tell(&error),
+        }
         let started = Instant::now();
         while !self.is_replaced {
             match self.site.push(ending.clone()) {
@@ -163,7 +168,7 @@ impl<'a> Stint<'a> {
                     return Err(error);
                 }
                 Err(error) => {
-                    self.complain(&error);
+                    self.tell(&error);
                     std::thread::sleep(self.settings.sync_pause());
                 }
             }
@@ -195,7 +200,7 @@ impl<'a> Stint<'a> {
         let is_command = matches!(request, Some((Request::Command { .. }, _)));
         let (mut request, mut asker) = request.unzip();
         if let Err(error) = self.checkpoint(is_command) {
-            self.complain(&error);
+            self.tell(&error);
             if let Some(asker) = asker.take_if(|_| is_command) {
                 request = None;
                 asker.answer(&Err::<(), _>(format!("the workspace cannot reach the controller: {error}")))?;
@@ -203,7 +208,7 @@ impl<'a> Stint<'a> {
         }
         let (report, started) = (Report { request, ..self.report()? }, Instant::now());
         let meanwhile = || {
-            self.checkpoint(false).unwrap_or_else(|error| self.complain(&error));
+            self.checkpoint(false).unwrap_or_else(|error| self.tell(&error));
             started.elapsed() < self.settings.home_timeout() && !self.must_leave() && !self.is_replaced
         };
         let Reply::Noted(noted) = uplink.call(Said::Report(Box::new(report)), meanwhile)? else {
@@ -216,7 +221,7 @@ impl<'a> Stint<'a> {
         }
         noted.guard.map(|guard| save_guard(self.site, guard)).transpose()?;
         // Home offers it again with its next reply.
-        noted.offer.iter().try_for_each(|offer| self.site.accept(offer)).unwrap_or_else(|error| self.complain(&error));
+        noted.offer.iter().try_for_each(|offer| self.site.accept(offer)).unwrap_or_else(|error| self.tell(&error));
         asker.zip(noted.answer).map_or(Ok(()), |(asker, answer)| asker.answer(&answer))
     }
 
@@ -234,14 +239,14 @@ impl<'a> Stint<'a> {
 
     fn publish(&mut self) {
         if !self.is_replaced {
-            self.site.publish().unwrap_or_else(|error| self.complain(&error));
+            self.site.publish().unwrap_or_else(|error| self.tell(&error));
         }
     }
 
     /// Tells the worker's log, and the run's.
-    fn complain(&self, error: &Error) {
-        let message = format!("worker {}: {error}", self.machine.name);
-        tracing::warn!("{}: {error}", self.site.side().branch);
+    fn tell(&self, news: &impl std::fmt::Display) {
+        let message = format!("worker {}: {news}", self.machine.name);
+        tracing::warn!("{}: {news}", self.site.side().branch);
         let logged = crate::ops::run::event_log::EventLog::create(self.site.files().events())
             .and_then(|mut log| log.notice(message));
         logged.unwrap_or_else(|error| tracing::warn!("{error}"));
