@@ -57,6 +57,11 @@ impl Failure {
     }
 }
 
+fn is_federation(repository: &Repository) -> bool {
+    [config::FILE, registry::FILE].iter().any(|file| repository.root.join(file).exists())
+        || Layout::new(&repository.common).registry_copy().exists()
+}
+
 impl Federation {
     /// Opens the federation that `folder` lies in, or whose team's workspace it lies in.
     pub fn discover(folder: impl AsRef<Path>) -> Result<Self> {
@@ -71,9 +76,7 @@ impl Federation {
             }
             // A repository that is no federation may be a submodule, or one that an agent made in its workspace.
             match Repository::of_checkout(&checkout) {
-                Ok(found) if [config::FILE, registry::FILE].iter().any(|file| found.root.join(file).exists()) => {
-                    return Self::open(found);
-                }
+                Ok(found) if is_federation(&found) => return Self::open(found),
                 Ok(_) => {}
                 Err(error) => trouble = trouble.or(Some(error)),
             }

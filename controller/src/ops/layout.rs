@@ -56,6 +56,11 @@ impl Layout {
         self.supervisor_lock().with_file_name("notices")
     }
 
+    /// The registry as we last wrote it.
+    pub fn registry_copy(&self) -> PathBuf {
+        self.0.join("teams.json")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.db")
     }

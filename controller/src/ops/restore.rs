@@ -8,9 +8,11 @@ use super::snapshot::Before;
 use super::unfinished::UnfinishedRestore;
 use super::workspaces::Verified;
 use super::{Federation, Snapshot};
+use crate::adapters::git::entry;
 use crate::adapters::git::snapshot::Capture;
 use crate::adapters::journal::{Actor, EventKind, TeamRecord};
 use crate::adapters::lock::Lock;
+use crate::adapters::workspace::paths;
 use crate::adapters::{archive, files};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::registry::{Team, TeamStatus};
@@ -137,6 +139,13 @@ impl Federation {
     /// Puts away files that git no longer knows as a worktree, or else what git still has of one that is gone.
     /// The files are newer than any snapshot, so they are what is restored if the snapshot `is_default`.
     fn clear_location(&self, team: &Team, is_default: bool, force: bool, restored: &mut Restored) -> Result<()> {
+        let moved = team.branch().map(|branch| entry::moved_to(&self.repository, &team.location, &branch));
+        if let Some(place) = moved.transpose()?.flatten() {
+            let elsewhere =
+                Error::refused(format!("team {}'s branch is checked out in {}", team.name, place.display()));
+            return Err(elsewhere
+                .with_hint(format!("move that back to {}, in the way that it was moved", team.location.display())));
+        }
         if team.location.exists() {
             let found = self.save_for_removal(team, Before::Restore, force, &mut restored.warnings)?;
             restored.snapshot = if is_default { Some(found.clone()) } else { restored.snapshot.take() };
@@ -194,6 +203,10 @@ impl Federation {
         if restored.snapshot.as_ref().is_none_or(|snapshot| snapshot.before == Before::Forgetting.name()) {
             let archetype = self.catalog.of_team(team)?.map_or_else(|| self.catalog.generic(), Ok)?;
             self.furnish(team, &workspace, &archetype.package, &Default::default())?;
+            restored.warnings.push(format!(
+                "its mission and status were lost with the folder, so it starts in its first state: write the mission in {}",
+                team.location.join(paths::MISSION).display()
+            ));
             let record = TeamRecord::new(team, self.current_pins(team, &workspace)?);
             self.journal.write(|tables| tables.save_team(team, &record))?;
         }

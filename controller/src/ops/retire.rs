@@ -117,6 +117,9 @@ impl Federation {
         let mut taken = None;
         let entries = team.placement.is_worktree().then(|| Entry::all_for(&self.repository, &team.location));
         for entry in entries.transpose()?.unwrap_or_default() {
+            if entry.is_locked() {
+                return Err(locked(team));
+            }
             if !trash(team).exists() {
                 taken = self.snapshot_remains(team, &entry)?.or(taken);
             }
@@ -163,10 +166,14 @@ impl Federation {
     }
 }
 
+fn locked(team: &Team) -> Error {
+    Error::refused(format!("the worktree {} is locked", team.location.display()))
+        .with_hint("run `git worktree unlock` on it first")
+}
+
 fn check_removable(team: &Team, worktree: &Worktree, force: bool) -> Result<()> {
     if worktree.locked {
-        let locked = Error::refused(format!("the worktree {} is locked", team.location.display()));
-        return Err(locked.with_hint("run `git worktree unlock` on it first"));
+        return Err(locked(team));
     }
     match worktree.submodules_with_own_commits()?.first() {
         Some(submodule) if !force => {

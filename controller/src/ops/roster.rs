@@ -79,6 +79,10 @@ impl Federation {
         if let Some((_, roster)) = cached.as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(Arc::clone(roster));
         }
+        if self.has_lost_registry() {
+            let lost = Error::failed(format!("{} is gone", registry::FILE));
+            return Err(lost.with_hint("`metasquad doctor --fix` brings it back from a copy"));
+        }
         let (mut teams, broken) = self.read_registry()?.into_teams();
         teams.iter_mut().for_each(|team| team.location = self.root().join(&team.location));
         let by_folded_name =
@@ -117,8 +121,15 @@ impl Federation {
         Ok(team)
     }
 
+    /// `git clean -x` deletes it, and it would then seem that there never were any teams.
+    pub(super) fn has_lost_registry(&self) -> bool {
+        self.layout.registry_copy().exists() && !self.root().join(registry::FILE).exists()
+    }
+
     fn read_registry(&self) -> Result<Registry> {
-        let bytes = files::read(&self.root().join(registry::FILE), REGISTRY_LIMIT)?;
+        let path =
+            if self.has_lost_registry() { self.layout.registry_copy() } else { self.root().join(registry::FILE) };
+        let bytes = files::read(&path, REGISTRY_LIMIT)?;
         bytes.map_or_else(
             || Ok(Registry::default()),
             |bytes| Registry::parse(&bytes).map_err(|error| error.about(registry::FILE)),
@@ -129,8 +140,16 @@ impl Federation {
     pub(super) fn change_registry(&self, change: impl FnOnce(&mut Registry) -> Result<()>) -> Result<()> {
         let _lock = Lock::wait(&self.layout.shared_files_lock())?;
         let mut registry = self.read_registry()?;
+        let path = self.root().join(registry::FILE);
+        if !path.exists() {
+            // A copy alone would pass for a loss.
+            files::write(&path, registry.to_text())?;
+        }
         change(&mut registry)?;
-        files::write(&self.root().join(registry::FILE), registry.to_text())
+        let text = registry.to_text();
+        // The registry comes last, so that a failure means that it is unchanged.
+        files::write(&self.layout.registry_copy(), &text)?;
+        files::write(&path, text)
     }
 
     pub(super) fn set_status(&self, team: &Team, status: TeamStatus) -> Result<()> {

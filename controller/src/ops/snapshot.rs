@@ -99,6 +99,13 @@ fn ref_prefix(team: &Team) -> String {
     format!("{REFS}{}/", team.name)
 }
 
+/// Source folders are called `target` too. A build's is at the top, beside its build file, or tagged as a cache.
+fn is_source(workspace: &Path, folder: &Path) -> bool {
+    let signs = ["CACHEDIR.TAG", "../Cargo.toml", "../pom.xml", "../build.sbt", "../project.clj"];
+    let is_built = || signs.iter().any(|sign| workspace.join(folder).join(sign).exists());
+    folder.ends_with("target") && folder != Path::new("target") && !is_built()
+}
+
 impl Federation {
     /// The snapshots of every team of this name, oldest first.
     pub fn snapshots(&self, name: &str) -> Result<Vec<Snapshot>> {
@@ -120,7 +127,16 @@ impl Federation {
         actor: Actor,
         force: bool,
     ) -> Result<(Snapshot, Capture<'a>)> {
-        let capture = Capture::take(&self.repository, &team.location, worktree, &self.config.snapshots.caches)?;
+        let lost_branch = team.branch().filter(|_| worktree.is_none());
+        if lost_branch.is_some() && stored::has_own_repository(&team.location) {
+            // No restore could put it back, since a worktree has its link in that place.
+            let own = Error::refused(format!("{} has a repository of its own", team.location.display()));
+            return Err(own.with_hint("move its .git folder elsewhere, and try again"));
+        }
+        let mut capture = Capture::take(&self.repository, &team.location, worktree, &self.config.snapshots.caches)?;
+        if let Some(tip) = lost_branch.map(|branch| self.repository.branch_tip(&branch)).transpose()?.flatten() {
+            capture.include_tracked(&tip)?;
+        }
         let (trees, left_out) = self.choose_archived(&team.location, &capture, force)?;
         let head = worktree.and_then(|worktree| worktree.head.clone());
         let blank = self.blank_snapshot(team, before, Timestamp::now())?;
@@ -175,7 +191,8 @@ impl Federation {
         let settings = &self.config.snapshots;
         let mut left_out = Vec::new();
         let mut is_cache = |path: &Path, is_dir: bool| {
-            let cache = is_dir && settings.caches.iter().any(|name| path.ends_with(name));
+            let cache =
+                is_dir && settings.caches.iter().any(|name| path.ends_with(name)) && !is_source(workspace, path);
             left_out.extend(cache.then(|| path.components().collect::<PathBuf>().display().to_string()));
             cache
         };

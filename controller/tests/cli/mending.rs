@@ -75,7 +75,7 @@ fn a_deleted_worktree_comes_back_with_its_commits_and_staged_files() {
     repo.sh_in(&workspace, "echo one > kept; git add kept; git commit -qm work; echo two > staged; git add staged");
     repo.sh("rm -r .worktrees");
     repo.cli("doctor").fails(&["a's workspace", "is gone", "doctor --fix"]);
-    mend(&repo, ".", &["deleted-workspace"]);
+    assert_has(mend(&repo, ".", &["deleted-workspace"]), &["mission and status were lost"]);
     assert_eq!(repo.sh_in(&workspace, "cat kept staged; git status --porcelain"), "one\ntwo\nA  staged");
     repo.launch_and_wait("a", "test -f .squad/archetype.json").ok();
 
@@ -83,6 +83,59 @@ fn a_deleted_worktree_comes_back_with_its_commits_and_staged_files() {
     repo.sh("rm -r .git/worktrees");
     mend(&repo, ".", &["deleted-workspace"]);
     assert_eq!(repo.sh_in(&workspace, "git branch --show-current; cat unsaved"), "squad/a\nthree");
+}
+
+#[test]
+fn a_worktree_that_lost_its_link_keeps_what_only_looks_like_a_cache() {
+    let repo = Repo::with_team("coding");
+    let workspace = repo.workspace("a");
+    let script =
+        "mkdir -p src/target .cache node_modules; echo old > .cache/tracked; git add .cache; git commit -qm work
+                  echo edited > .cache/tracked; echo new > src/target/mod.rs; touch node_modules/junk; rm .git";
+    repo.sh_in(&workspace, script);
+    assert_has(mend(&repo, ".", &["deleted-workspace"]), &["node_modules is left out"]);
+    assert_eq!(repo.sh_in(&workspace, "cat .cache/tracked src/target/mod.rs"), "edited\nnew");
+}
+
+#[test]
+fn a_repository_that_an_agent_made_of_its_workspace_is_never_lost() {
+    let repo = Repo::with_team("coding");
+    repo.ok("onboard b --archetype coding --placement directory");
+    let start = "rm -f .git; git init -q; git commit -q --allow-empty -m own";
+    repo.sh(&format!("for place in .worktrees/a .squad-teams/b; do (cd $place; {start}); done"));
+    repo.cli("retire a --force").fails(&["a repository of its own"]);
+    repo.cli("doctor --fix").fails(&["a repository of its own"]);
+    repo.sh("metasquad retire b; metasquad restore b");
+    assert_eq!(repo.sh("git -C .worktrees/a log --format=%s; git -C .squad-teams/b log --format=%s"), "own\nown");
+}
+
+#[test]
+fn a_worktree_that_is_only_elsewhere_is_left_alone() {
+    let absences = [
+        ("git worktree move .worktrees/a ../x", "git worktree move ../x .worktrees/a", "is checked out in"),
+        ("mv .worktrees/a .worktrees/x", "mv .worktrees/x .worktrees/a", "is checked out in"),
+        ("git worktree lock .worktrees/a; mv .worktrees/a ../x", "mv ../x .worktrees/a", "is locked"),
+    ];
+    for (leave, come_back, cause) in absences {
+        let repo = Repo::with_team("coding");
+        repo.sh(leave);
+        repo.cli("doctor --fix").fails(&[cause]);
+        repo.sh(come_back);
+        assert_eq!(faults(&repo, "."), [""; 0]);
+        repo.launch_and_wait("a", "git commit -q --allow-empty -m work").ok();
+    }
+}
+
+#[test]
+fn a_registry_that_git_clean_deleted_comes_back() {
+    let repo = Repo::with_team("coding");
+    repo.sh("metasquad onboard b --archetype coding; metasquad retire b");
+    let before = read(repo.root.join(".squad/teams.json"));
+    repo.sh("git clean -fdxq");
+    repo.cli("monitor").fails(&["teams.json is gone", "doctor --fix"]);
+    mend(&repo, ".", &["deleted-registry"]);
+    assert_eq!(read(repo.root.join(".squad/teams.json")), before);
+    repo.sh("git rev-parse squad/b; metasquad restore b");
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn only_what_is_asked_for_goes_and_no_cost_changes() {
 
     assert_eq!(repo.json("prune --log-days 0")["run_logs"], json!([1, 2]));
     assert_eq!(kept(&repo), "3311");
+    repo.cli("logs a --run 1").fails(&["pruned"]);
     let pruned = repo.json(EVERYTHING);
     assert_eq!(json!([pruned["snapshots"], pruned["journal_rows"]]), json!([planned["snapshots"], 10]));
     assert_eq!(json!([planned["transcripts"], planned["journal_rows"]]), json!([[1, 2], 10]));

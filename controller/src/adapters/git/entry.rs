@@ -58,6 +58,11 @@ impl Entry {
         files::write(&dot_git, [b"gitdir: ", self.0.as_os_str().as_bytes(), b"\n"].concat())
     }
 
+    /// Whether someone has locked it. Git also locks one that it is making, which has no index yet.
+    pub fn is_locked(&self) -> bool {
+        self.0.join("locked").exists() && self.0.join("index").exists()
+    }
+
     pub fn modules(&self) -> PathBuf {
         self.0.join("modules")
     }
@@ -101,6 +106,23 @@ pub fn tip_of_deleted_branch(folder: &Path, branch: &str) -> Result<Option<Strin
         Ok::<_, git2::Error>(visited.find(|id| opened.find_commit(*id).is_ok()).map(|id| id.to_string()))
     };
     find().at("read the history of", folder)
+}
+
+/// Where the worktree of `branch` is, if it has left `folder` by `git worktree move`, or was renamed beside it.
+pub fn moved_to(repository: &Repository, folder: &Path, branch: &str) -> Result<Option<PathBuf>> {
+    let on_branch = format!("ref: refs/heads/{branch}\n").into_bytes();
+    let is_on_branch =
+        |entry: &Entry| files::read(&entry.0.join("HEAD"), MEGABYTE).ok().flatten().as_ref() == Some(&on_branch);
+    let mut entries = files::entries(&repository.common.join("worktrees"))?.into_iter().map(Entry);
+    let Some(entry) = entries.find(is_on_branch) else { return Ok(None) };
+    // Our own trash is hidden.
+    let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"."));
+    let beside = files::entries(folder.parent().unwrap_or(folder))?.into_iter().filter(|path| !is_hidden(path));
+    Ok(entry
+        .folder()
+        .into_iter()
+        .chain(beside)
+        .find(|place| place != folder && named_by(place).as_ref() == Some(&entry.0)))
 }
 
 /// Where git believes its worktrees to be.

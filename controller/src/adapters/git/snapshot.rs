@@ -1,5 +1,6 @@
 //! Recording a workspace's files as a commit, and putting them back, through an index of our own.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -68,7 +69,20 @@ impl<'a> Capture<'a> {
         capture.tree = capture.git().arg("write-tree").run()?;
         (capture.untracked, capture.ignored) = (untracked, ignored);
         capture.unseen.extend(nested);
+        // Git lists nothing of the folder's own repository.
+        capture.unseen.extend(has_own_repository(folder).then(|| ".git".into()));
         Ok(capture)
+    }
+
+    /// Takes in the files that `commit` tracks, even if they are ignored, as the lost index of a worktree would have.
+    pub fn include_tracked(&mut self, commit: &str) -> Result<()> {
+        let mut tracked = self.repository.git().args(["ls-tree", "-r", "-z", "--name-only", commit]).paths()?;
+        let ignored: HashSet<&Path> = self.ignored.iter().map(PathBuf::as_path).collect();
+        let is_file = |path: &Path| self.folder.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+        tracked.retain(|path| path.ancestors().any(|above| ignored.contains(above)) && is_file(path));
+        self.add(&tracked)?;
+        self.tree = self.git().arg("write-tree").run()?;
+        Ok(())
     }
 
     fn start_from_index(&mut self, real: &Path) -> Result<()> {
@@ -129,6 +143,11 @@ impl<'a> Capture<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether someone has run `git init` there.
+pub fn has_own_repository(folder: &Path) -> bool {
+    folder.join(".git").symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
 /// Returns false if there is no index.

@@ -17,6 +17,8 @@ use crate::error::{Error, Result};
 pub enum FaultKind {
     /// The journal is damaged, or lost.
     DamagedJournal,
+    /// The registry of teams is gone.
+    DeletedRegistry,
     /// The repository was moved or copied.
     MovedRepository,
     /// A killed git has left a lock file.
@@ -76,9 +78,10 @@ impl<'a> Found<'a> {
 type Search = for<'a> fn(&'a Federation) -> Result<Vec<Found<'a>>>;
 
 /// Each relies on those before it having been mended.
-const SEARCHES: [(FaultKind, Search); 8] = [
+const SEARCHES: [(FaultKind, Search); 9] = [
     (FaultKind::DamagedJournal, journal::damage),
     (FaultKind::DamagedJournal, journal::lost_runs),
+    (FaultKind::DeletedRegistry, teams::lost_registry),
     (FaultKind::StaleLock, repository::stale_locks),
     (FaultKind::MovedRepository, location::moves),
     (FaultKind::Interrupted, teams::onboardings),
@@ -107,7 +110,8 @@ impl Federation {
         for (kind, search) in SEARCHES {
             let found = search(self).unwrap_or_else(|error| vec![Found::beyond_us(kind, error)]);
             faults.extend(found.into_iter().map(handle));
-            if faults.iter().any(|fault| fault.kind == FaultKind::DamagedJournal && fault.mended.is_none()) {
+            let hides_the_rest = |kind| matches!(kind, FaultKind::DamagedJournal | FaultKind::DeletedRegistry);
+            if faults.iter().any(|fault| hides_the_rest(fault.kind) && fault.mended.is_none()) {
                 break;
             }
         }

@@ -1,10 +1,10 @@
-//! Teams whose onboarding, retirement, restore or upgrade was cut short, or whose workspace or branch was deleted.
+//! Teams whose onboarding, retirement, restore or upgrade was cut short, or whose registry, workspace or branch was deleted.
 
 use super::{FaultKind, Found};
 use crate::adapters::git::entry;
 use crate::adapters::lock::Lock;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::registry::{Team, TeamStatus};
+use crate::formats::registry::{self, Team, TeamStatus};
 use crate::ops::onboard::Plan;
 use crate::ops::{Federation, retire};
 
@@ -17,6 +17,19 @@ enum Trouble {
     NoWorkspace,
     /// With the commit that it was on.
     NoBranch(String),
+}
+
+pub fn lost_registry(federation: &Federation) -> Result<Vec<Found<'_>>> {
+    let repair = || federation.change_registry(|_| Ok(())).map(|()| "brought it back from its copy".into());
+    let found = || {
+        Found::new(
+            FaultKind::DeletedRegistry,
+            format!("{} is gone", registry::FILE),
+            "brings it back from a copy",
+            repair,
+        )
+    };
+    Ok(Vec::from_iter(federation.has_lost_registry().then(found)))
 }
 
 pub fn onboardings(federation: &Federation) -> Result<Vec<Found<'_>>> {
@@ -128,7 +141,9 @@ impl Federation {
                     (None, Some(_)) => "rebuilt it from its branch and archetype".into(),
                     (None, None) => "rebuilt it from its archetype".into(),
                 };
-                Ok(with(done, restored.warnings))
+                let left_out = restored.snapshot.iter().flat_map(|snapshot| &snapshot.left_out);
+                let left_out = left_out.map(|cache| format!("{cache} is left out as a build cache"));
+                Ok(with(done, left_out.chain(restored.warnings).collect()))
             }
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::adapters::files::{self, MEGABYTE, if_present};
 use crate::adapters::journal::Run;
 use crate::adapters::storage::Variables;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::formats::registry::Team;
 use crate::ops::Federation;
 
@@ -73,6 +73,10 @@ impl Federation {
             // New output would count as a sign of life.
             let ended = files::system_time(run.ended_at.unwrap_or(run.queued_at));
             files::open(&file).and_then(|file| file.set_modified(ended)).at("write", &file)?;
+        }
+        if !self.layout.run(run.id).folder().exists() {
+            let pruned = Error::not_found(format!("the logs of run {} have been pruned", run.id));
+            return Err(pruned.with_hint(format!("`metasquad history {}` says how it ended", run.team)));
         }
         Ok(())
     }
