@@ -53,7 +53,8 @@ pub fn kill_at_random(stage: &Stage, kills: usize, seed: u64) -> usize {
     while killed < kills {
         stage.rewind();
         let moment = longest.mul_f64(f64::from(random.next_u32()) / f64::from(u32::MAX));
-        let (with_children, remedy) = (random.next_u32() % 2 == 0, Remedy::BOTH[random.next_u32() as usize % 2]);
+        let (with_children, remedy) =
+            (random.next_u32().is_multiple_of(2), Remedy::BOTH[random.next_u32() as usize % 2]);
         let child = stage.command(&[]).process_group(0).spawn().unwrap();
         std::thread::sleep(moment);
         let pid = Pid::from_child(&child);
