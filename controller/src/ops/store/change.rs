@@ -68,11 +68,17 @@ pub(super) fn ignore_file_of(key: &str) -> Option<String> {
 }
 
 pub(super) async fn write(storage: &dyn StorageProvider, key: &str, text: &str) -> Result<()> {
-    if let Some(rules) = ignore_file_of(key)
-        && storage.local_path(&rules).is_some_and(|path| !path.metadata().is_ok_and(|file| file.len() > 0))
+    let is_blank =
+        |rules: &str| storage.local_path(rules).is_some_and(|path| !path.metadata().is_ok_and(|file| file.len() > 0));
+    // A write would go through a draft, which git could see.
+    if let Some(rules) = ignore_file_of(key).filter(|rules| is_blank(rules))
+        && let Err(failure) = storage.append(&rules, "*\n").await
     {
-        // A write would go through a draft, which git could see.
-        storage.append(&rules, "*\n").await?;
+        // A full disk leaves the file empty, and git would see that too.
+        if is_blank(&rules) {
+            let _ = storage.delete(&rules).await;
+        }
+        return Err(failure);
     }
     storage.write(key, text).await
 }
