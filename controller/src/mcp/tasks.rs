@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Server;
 use crate::error::Result;
-use crate::ops::{Caller, Federation, NewTask, SquadChange, TaskFilter, TaskView};
+use crate::ops::{Caller, Federation, Membership, NewTask, SquadChange, TaskFilter, TaskView};
 use crate::rules::tasks::{Evaluation, Priority, TaskStatus};
 
 /// Of each status, unless more are asked for.
@@ -79,15 +79,6 @@ struct Named<T> {
     squad: String,
     #[serde(flatten)]
     what: T,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Membership {
-    /// An agent, a team or a person.
-    member: String,
-    /// What they are there for.
-    #[serde(default)]
-    role: String,
 }
 
 /// Without the timeline, which would only fill the model's context.

@@ -90,6 +90,7 @@ pub use snapshot::Snapshot;
 pub use store::api::*;
 pub use supervisor::{Attention, Board, Cell, Change, Overview, Supervisor, SupervisorOptions, TeamView};
 pub use supply::{Hook, Renewal};
+pub(crate) use tasks::Membership;
 pub use tasks::{
     ArchivedSquad, Caller, NewTask, SquadChange, TaskColumn, TaskFilter, TaskView, Trigger, TurnView, WorkOptions,
     WorkSummary,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::api::Nothing;
 use super::openapi::Api;
 use crate::error::{Error, Result};
-use crate::ops::{NewTask, SquadChange, TaskFilter};
+use crate::ops::{Membership, NewTask, SquadChange, TaskFilter};
 use crate::rules::tasks::TaskStatus;
 
 #[derive(Deserialize, JsonSchema)]
@@ -32,15 +32,6 @@ struct Review {
     /// For a rejection, the files at fault. By default, all that the author changed.
     #[serde(default)]
     files: Vec<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Membership {
-    /// An agent, a team or a person.
-    member: String,
-    /// What they are there for.
-    #[serde(default)]
-    role: String,
 }
 
 pub fn number(id: &str) -> Result<i64> {

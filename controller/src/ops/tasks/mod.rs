@@ -26,6 +26,7 @@ use self::directory::Casts;
 pub(crate) use self::dispatch::{Dispatcher, Errand};
 pub use self::people::Caller;
 pub(crate) use self::people::{TOKEN_VARIABLE, token_of};
+pub(crate) use self::squads::Membership;
 pub use self::squads::{ArchivedSquad, SquadChange};
 pub use self::views::{TaskColumn, TaskFilter, TaskView, TurnView};
 pub use self::waking::Trigger;

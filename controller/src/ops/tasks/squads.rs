@@ -25,6 +25,15 @@ pub struct SquadChange {
     pub leader: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Membership {
+    /// An agent, a team or a person.
+    pub member: String,
+    /// What they are there for.
+    #[serde(default)]
+    pub role: String,
+}
+
 /// What archiving a squad did.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
