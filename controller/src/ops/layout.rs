@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::adapters::files;
 use crate::error::Result;
+use crate::formats::registry::Team;
 use crate::rules::name::TeamName;
 
 pub(crate) struct Layout(PathBuf);
@@ -59,6 +60,11 @@ impl Layout {
     /// The registry as we last wrote it.
     pub fn registry_copy(&self) -> PathBuf {
         self.0.join("teams.json")
+    }
+
+    /// The mission as it was when the team was onboarded or last launched.
+    pub fn mission_copy(&self, team: &Team) -> PathBuf {
+        self.0.join(format!("missions/{}.{}.md", team.name, team.generation()))
     }
 
     pub fn journal(&self) -> PathBuf {

@@ -21,6 +21,7 @@ mod learnings;
 mod marketplace;
 mod memo;
 mod mend;
+mod mission;
 mod monitor;
 mod nap;
 mod observe;

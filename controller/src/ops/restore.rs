@@ -202,9 +202,13 @@ impl Federation {
         // Git never had the archetype's files.
         if restored.snapshot.as_ref().is_none_or(|snapshot| snapshot.before == Before::Forgetting.name()) {
             let archetype = self.catalog.of_team(team)?.map_or_else(|| self.catalog.generic(), Ok)?;
+            let mission = match self.bring_back_mission(team, &workspace)? {
+                true => "the mission that it was last given is in",
+                false => "its mission was lost too: write it in",
+            };
             self.furnish(team, &workspace, &archetype.package, &Default::default())?;
             restored.warnings.push(format!(
-                "its mission and status were lost with the folder, so it starts in its first state: write the mission in {}",
+                "its status was lost with the folder, so it starts in its first state; {mission} {}",
                 team.location.join(paths::MISSION).display()
             ));
             let record = TeamRecord::new(team, self.current_pins(team, &workspace)?);

@@ -75,7 +75,7 @@ fn a_deleted_worktree_comes_back_with_its_commits_and_staged_files() {
     repo.sh_in(&workspace, "echo one > kept; git add kept; git commit -qm work; echo two > staged; git add staged");
     repo.sh("rm -r .worktrees");
     repo.cli("doctor").fails(&["a's workspace", "is gone", "doctor --fix"]);
-    assert_has(mend(&repo, ".", &["deleted-workspace"]), &["mission and status were lost"]);
+    assert_has(mend(&repo, ".", &["deleted-workspace"]), &["status was lost"]);
     assert_eq!(repo.sh_in(&workspace, "cat kept staged; git status --porcelain"), "one\ntwo\nA  staged");
     repo.launch_and_wait("a", "test -f .squad/archetype.json").ok();
 
@@ -83,6 +83,40 @@ fn a_deleted_worktree_comes_back_with_its_commits_and_staged_files() {
     repo.sh("rm -r .git/worktrees");
     mend(&repo, ".", &["deleted-workspace"]);
     assert_eq!(repo.sh_in(&workspace, "git branch --show-current; cat unsaved"), "squad/a\nthree");
+}
+
+#[test]
+fn a_deleted_workspace_comes_back_with_the_mission_that_it_was_last_given() {
+    for placement in ["worktree", "directory"] {
+        let repo = Repo::new();
+        let onboard =
+            |mission| repo.ok(&format!("onboard a --archetype coding --placement {placement} --description {mission}"));
+        onboard("Refunds");
+        let workspace = repo.workspace("a");
+        let mission = workspace.join("DOMAIN_CONTEXT.md");
+        let delete_and_mend = || {
+            std::fs::remove_dir_all(&workspace).unwrap();
+            mend(&repo, ".", &["deleted-workspace"])
+        };
+        let onboarded = read(&mission);
+        assert_has(delete_and_mend(), &["the mission that it was last given"]);
+        assert_eq!(read(&mission), onboarded);
+
+        write(&mission, "\u{feff}## Mission\r\n\r\nChargebacks\r\n");
+        let edited = std::fs::read(&mission).unwrap();
+        repo.launch_and_wait("a", "rm DOMAIN_CONTEXT.md").ok();
+        repo.launch_and_wait("a", "true").ok();
+        delete_and_mend();
+        assert_eq!(std::fs::read(&mission).unwrap(), edited);
+
+        repo.ok("retire a");
+        onboard("Invoices");
+        delete_and_mend();
+        assert_has(read(&mission), &["Invoices"]);
+
+        repo.sh("rm -r .git/metasquad/missions");
+        assert_has(delete_and_mend(), &["its mission was lost too"]);
+    }
 }
 
 #[test]

@@ -240,6 +240,7 @@ impl Federation {
                 ));
             }
             self.furnish(team, &workspace, &archetype.package, request)?;
+            self.copy_mission(team, &workspace)?;
             for plugin in &request.plugins {
                 let kept =
                     plugin.install_in(&workspace)?.into_iter().filter(|each| each.change == super::SkillChange::Edited);

@@ -191,6 +191,9 @@ impl Federation {
         let follows = self.latest_run(team)?.map(|run| run.id);
         self.refuse_if_running(team)?;
         self.adopt(team, &verified)?;
+        if let Err(error) = self.copy_mission(team, &verified.files) {
+            launched.warnings.push(format!("no copy of its mission was kept: {error}"));
+        }
         launched.reset = options.reset.then(|| self.reset_locked(team, actor, options.force)).transpose()?;
         let is_aside = options.chat || options.errand.is_some();
         if !is_aside {
