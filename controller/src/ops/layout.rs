@@ -67,6 +67,11 @@ impl Layout {
         self.0.join(format!("missions/{}.{}.md", team.name, team.generation()))
     }
 
+    /// The URL of the store that was last found on a disk.
+    pub fn last_store(&self) -> PathBuf {
+        self.0.join("last-store")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal.db")
     }

@@ -1,6 +1,6 @@
 //! Opening a store by its URL.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{BlobStorage, FileStorage, SqliteStorage, StorageProvider, Variables};
@@ -21,6 +21,11 @@ pub fn open_storage(url: &str, base: impl AsRef<Path>) -> Result<Arc<dyn Storage
         Some(("sqlite", path)) if !path.is_empty() => Arc::new(SqliteStorage::new(absolute(path)?)),
         _ => Arc::new(BlobStorage::open(url, Variables::of_process().iter().cloned())?),
     })
+}
+
+/// The folder or the file of a store that is on a disk.
+pub fn place_of(url: &str, base: &Path) -> Option<PathBuf> {
+    url.split_once("://").filter(|(scheme, _)| ["file", "sqlite"].contains(scheme)).map(|(_, path)| base.join(path))
 }
 
 /// It does not repeat the URL, since a wrong one may hold a secret.

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-pub use self::address::open_storage;
+pub use self::address::{open_storage, place_of};
 pub use self::blob::BlobStorage;
 pub use self::file::FileStorage;
 pub use self::runtime::block_on;

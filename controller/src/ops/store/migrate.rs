@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{FOLDER, change, files_under, side_by_side};
 use crate::adapters::storage::{StorageProvider, key};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::ops::Failure;
 
 const REPLACED: &str = "archive/replaced";
@@ -76,6 +76,13 @@ async fn copy(from: &dyn StorageProvider, to: &dyn StorageProvider, key: &str, s
         to.rename(key, &format!("{shelf}/{key}")).await?;
     }
     change::write(to, key, &text).await?;
+    // A skill's scripts must still run.
+    if let Some((source, target)) = from.local_path(key).zip(to.local_path(key)) {
+        source
+            .metadata()
+            .and_then(|found| std::fs::set_permissions(&target, found.permissions()))
+            .at("write", &target)?;
+    }
     if to.read(key).await?.as_ref() != Some(&text) {
         return Err(Error::failed("the target does not give back what was written"));
     }

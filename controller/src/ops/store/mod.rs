@@ -96,8 +96,27 @@ impl Store {
 
     /// A folder that is read by its path would seem empty while its disk is away.
     fn check_folder(&self) -> Result<()> {
+        self.check_presence()?;
         let Some(folder) = self.local_path("") else { return Ok(()) };
         std::fs::create_dir_all(&folder).map_err(|cause| storage::unavailable(folder.display(), cause))
+    }
+
+    /// One that was there and is gone is away. Made afresh, it would hide what it held, and split what comes next.
+    fn check_presence(&self) -> Result<()> {
+        let Some(url) = &self.url else { return Ok(()) };
+        let Some(place) = storage::place_of(url, &self.root) else { return Ok(()) };
+        let record = self.layout.last_store();
+        let was_there = std::fs::read_to_string(&record).is_ok_and(|last| last == *url);
+        match (was_there, place.exists()) {
+            (true, false) => Err(storage::unavailable(place.display(), "it was there before, and is gone")
+                .with_hint(format!("bring it back, or delete {} to start an empty one", record.display()))),
+            (false, true) => {
+                // A disk that takes no write must not keep the store from being read.
+                files::write(&record, url).unwrap_or_else(|error| tracing::warn!("{error}"));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check(&self) -> Result<()> {
@@ -109,6 +128,8 @@ impl Store {
         self.outage.note(self.check_folder())?;
         let Some(outbox) = &self.outbox else { return Ok(Flushed::default()) };
         let flushed = self.outage.note(outbox.send(|| self.check(), |change| self.apply(change)))?;
+        // A database appears with its first write.
+        self.outage.note(self.check_presence())?;
         flushed.outage().into_iter().for_each(|error| self.outage.note_of_writes(error));
         Ok(flushed)
     }
@@ -127,7 +148,11 @@ impl Store {
     pub fn send(&self, change: &Change) -> Result<bool> {
         let flushed = self.outage.recent().map_or_else(|| self.flush(), |outage| Err(outage.error));
         let made = flushed.and_then(|flushed| {
-            if flushed.holds_up(change.key()) { Ok(false) } else { self.outage.note(self.apply(change)).map(|()| true) }
+            if flushed.holds_up(change.key()) {
+                Ok(false)
+            } else {
+                self.outage.note(self.apply(change).and_then(|()| self.check_presence())).map(|()| true)
+            }
         });
         match (made, &self.outbox) {
             (Ok(false), Some(outbox)) => outbox.keep(change).map(|()| false),

@@ -71,3 +71,11 @@ fn a_copy_that_reads_back_wrong_is_reported() {
     repo.cli("storage migrate file://from sqlite://to.db")
         .fails(&["a: the target does not give back what was written"]);
 }
+
+#[test]
+fn between_folders_a_script_still_runs() {
+    let repo = Repo::new();
+    repo.sh("mkdir -p ../from/skills/a; echo 'echo ran' > ../from/skills/a/run; chmod +x ../from/skills/a/run");
+    repo.ok("storage migrate file://../from file://../to");
+    assert_eq!(repo.sh("../to/skills/a/run"), "ran");
+}

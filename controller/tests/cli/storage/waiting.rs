@@ -78,3 +78,21 @@ fn a_waiting_skill_replaces_no_other_and_holds_up_nothing_else() {
     operator.cli("storage flush").ok();
     assert_has(read(&theirs), &["Ours"]);
 }
+
+#[test]
+fn a_store_that_has_gone_is_away_and_is_not_made_afresh() {
+    for scheme in ["file", "sqlite"] {
+        let operator = operator(&format!("{scheme}://../disk/store"));
+        operator.repo.sh("metasquad learn Before; mv ../disk ../unmounted");
+        for line in ["learn After", "skills add patience --content Wait."] {
+            operator.cli(line).warns(&["was there before, and is gone", "Kept on this machine"]);
+        }
+        operator.cli("storage status").fails(&["is gone", "last-store to start an empty one"]);
+        assert!(!operator.repo.outside("disk").exists());
+
+        operator.repo.sh("mv ../unmounted ../disk");
+        assert_has(operator.cli("learnings query").ok(), &["Before", "After"]);
+        operator.repo.sh("rm -r ../disk .git/metasquad/last-store");
+        operator.cli("storage status").ok();
+    }
+}
