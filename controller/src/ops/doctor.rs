@@ -147,7 +147,7 @@ impl Diagnosis {
         self.problems.extend(self.store.insert(federation.store_status()?).problem.clone());
         self.warnings.extend(federation.store_warning());
         let (config, roster) = (federation.config(), federation.roster()?);
-        let mut complaints = BTreeMap::new();
+        let (mut complaints, mut has_called) = (BTreeMap::new(), false);
         for team in [None].into_iter().chain(roster.live().map(Some)) {
             let name = team.map(|team| team.name.as_str());
             let policy = config
@@ -159,7 +159,11 @@ impl Diagnosis {
                 workspace.as_ref().map(|(team, files)| cast::members(files).map_err(|error| error.about(&team.name)));
             let mut errors: Vec<_> = policy.err().into_iter().chain(cast.and_then(Result::err)).collect();
             if let Some((remote, files)) = workspace.filter(|(team, _)| team.is_remote()) {
-                errors.extend(federation.check_remote_launch(remote, &files).err());
+                match federation.check_remote_launch(remote, &files) {
+                    Ok(()) if std::mem::replace(&mut has_called, true) => {}
+                    Ok(()) => errors.extend(federation.remote_problems(remote)),
+                    Err(error) => errors.push(error),
+                }
             }
             match Choice::new(config, name.unwrap_or_default(), &LaunchOptions::default(), Tier::Standard) {
                 // Its agent and variables are the worker's.

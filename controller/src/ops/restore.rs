@@ -59,10 +59,7 @@ impl Federation {
                 self.rebuild(team, lock, &mut restored)?
             }
             (Ok(_), None) if team.status == TeamStatus::Retired => {}
-            (Ok(_), None) => {
-                return Err(Error::not_found(format!("team {} has no snapshot", team.name))
-                    .with_hint("a reset or a retirement takes one"));
-            }
+            (Ok(_), None) => return Err(self.nothing_to_restore(team)?),
             (Ok(verified), Some(snapshot)) => {
                 self.observe_if_possible(team);
                 if let Err(error) = self.keep_learnings(team, &verified.files) {
@@ -121,6 +118,18 @@ impl Federation {
         self.journal.write(|tables| tables.record(team, EventKind::Restored, Actor::Operator, detail))?;
         self.end_restore(team)?;
         Ok(restored)
+    }
+
+    fn nothing_to_restore(&self, team: &Team) -> Result<Error> {
+        let name = &team.name;
+        Ok(match self.snapshots(name.as_str())?.pop() {
+            None => Error::not_found(format!("team {name} has no snapshot")).with_hint("a reset or a retirement takes one"),
+            Some(Snapshot { id, before, .. }) => {
+                Error::not_found(format!("team {name} has no snapshot that is restored without its id")).with_hint(format!(
+                    "`metasquad restore {name} {id}` takes the latest, from a {before}; `metasquad snapshots {name}` lists them"
+                ))
+            }
+        })
     }
 
     fn choose_snapshot(&self, team: &Team, id: Option<&str>) -> Result<Option<Snapshot>> {

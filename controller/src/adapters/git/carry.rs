@@ -66,19 +66,24 @@ impl Capture<'_> {
         self.git().args(["update-index", flag, "-z", "--stdin"]).input_paths(paths)?.run().map(drop)
     }
 
+    /// The tree `base` with these changes.
+    pub fn tree_with(&self, base: &str, changes: &Changes) -> Result<String> {
+        let aside = || self.git().env("GIT_INDEX_FILE", self.scratch.path().join("merged"));
+        let line = |(path, (mode, id)): (&PathBuf, &(u32, git2::Oid))| {
+            [format!("{mode:o} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+        };
+        aside().args(["read-tree", base]).run()?;
+        let lines: Vec<_> = changes.iter().flat_map(line).collect();
+        aside().args(["update-index", "--add", "--replace", "-z", "--index-info"]).input(&lines)?.run()?;
+        aside().arg("write-tree").run()
+    }
+
     /// Makes these changes on disk. It fails, and writes nothing, if one of the files has changed since the capture.
     pub fn apply(&mut self, changes: &Changes) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
-        let aside = || self.git().env("GIT_INDEX_FILE", self.scratch.path().join("merged"));
-        let line = |(path, (mode, id)): (&PathBuf, &(u32, git2::Oid))| {
-            [format!("{mode:o} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
-        };
-        aside().args(["read-tree", &self.tree]).run()?;
-        let lines: Vec<_> = changes.iter().flat_map(line).collect();
-        aside().args(["update-index", "--add", "--replace", "-z", "--index-info"]).input(&lines)?.run()?;
-        let merged = aside().arg("write-tree").run()?;
+        let merged = self.tree_with(&self.tree, changes)?;
         self.git().args(["read-tree", "-m", "-u", "--no-recurse-submodules", &self.tree, &merged]).run()?;
         self.tree = merged;
         Ok(())

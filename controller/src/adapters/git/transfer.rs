@@ -53,6 +53,15 @@ impl Remote<'_> {
         }))
     }
 
+    /// Fails if it does not answer.
+    pub fn check(&self) -> Result<()> {
+        self.git().args(["ls-remote", "--", self.name, "HEAD"]).run().map(drop).map_err(|error| self.away(error))
+    }
+
+    pub fn away(&self, cause: Error) -> Error {
+        cause.about(format!("cannot reach the git remote {:?}", self.name)).with_hint("repeat this once it answers")
+    }
+
     pub fn point_to(&self, url: &str) -> Result<()> {
         let branches = format!("+refs/heads/*:refs/remotes/{}/*", self.name);
         [("url", url), ("fetch", &branches)].into_iter().try_for_each(|(key, value)| {

@@ -31,6 +31,10 @@ impl Tether {
     }
 }
 
+pub fn check(_: &Server) -> Result<()> {
+    Err(missing())
+}
+
 pub fn withdraw(_: &Server, _: &str) -> Result<()> {
     Err(missing())
 }

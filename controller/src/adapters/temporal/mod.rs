@@ -18,12 +18,12 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 #[cfg(not(feature = "temporal"))]
-pub use self::absent::{Tether, require, serve, withdraw};
+pub use self::absent::{Tether, check, require, serve, withdraw};
 #[cfg(feature = "temporal")]
 pub use self::{
     client::require,
     pool::serve,
-    tether::{Tether, withdraw},
+    tether::{Tether, check, withdraw},
 };
 use crate::error::Result;
 

@@ -143,7 +143,16 @@ async fn terminate(client: &Client, id: &str) -> Result<()> {
 
 /// Ends the workflow of a run whose supervising process has died.
 pub fn withdraw(server: &Server, id: &str) -> Result<()> {
-    let work = || block_on(async { terminate(&client::connect(server, IDENTITY).await?, id).await });
-    // The caller may be inside a runtime already.
-    std::thread::scope(|scope| scope.spawn(work).join()).map_err(|_| Error::failed("cannot end the workflow"))?
+    on_own_thread(async || terminate(&client::connect(server, IDENTITY).await?, id).await)
+}
+
+/// Fails if the server cannot be reached.
+pub fn check(server: &Server) -> Result<()> {
+    on_own_thread(async || client::connect(server, IDENTITY).await.map(drop))
+}
+
+/// The caller may be inside a runtime already.
+fn on_own_thread(work: impl AsyncFnOnce() -> Result<()> + Send) -> Result<()> {
+    let ended = std::thread::scope(|scope| scope.spawn(|| block_on(work())).join());
+    ended.map_err(|_| Error::failed("the call to Temporal has failed"))?
 }

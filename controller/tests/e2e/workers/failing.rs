@@ -146,20 +146,3 @@ fn when_the_supervising_process_dies_stop_ends_the_agent_and_fetches_its_work() 
     cluster.script("finish");
     cluster.ok("launch a --wait");
 }
-
-#[test]
-fn work_goes_on_while_the_git_remote_is_away() {
-    let cluster = Cluster::new("a");
-    let _worker = cluster.worker("one", "");
-    cluster.script("reach started; await cut; commit offline; metasquad signals || reach refused");
-    cluster.ok("launch a");
-    cluster.until_reached("started");
-    cluster.sh("mv ../remote.git ../away.git");
-    cluster.allow("cut");
-    cluster.until_reached("refused");
-    cluster.sh("mv ../away.git ../remote.git");
-
-    assert_eq!(cluster.ended_run("a")["exit_code"], 0);
-    assert_eq!((cluster.commits("a"), cluster.starts()), ("offline".into(), "a one".into()));
-    assert_has(cluster.ok("logs a"), &["the workspace cannot reach the controller"]);
-}

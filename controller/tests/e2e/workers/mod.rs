@@ -3,5 +3,6 @@
 mod cluster;
 mod failing;
 mod operating;
+mod pushing;
 mod securing;
 mod straying;

@@ -167,7 +167,7 @@ fn what_is_missing_is_named() {
 
     cluster.tune(json!({"maxTakeovers": 1}));
     cluster.configure(json!({"env": {"KEY": "${ONLY_ON_WORKERS}"}}));
-    cluster.cli("launch a --wait").fails(&["gave up after 2 workers", "ONLY_ON_WORKERS"]);
+    cluster.cli("launch a --wait").fails(&["gave up after 2 tries", "ONLY_ON_WORKERS"]);
     assert_eq!(cluster.team("a")["issues"][0]["category"], "run");
 
     cluster.tune(json!({"gitRemote": "elsewhere"}));
@@ -176,4 +176,6 @@ fn what_is_missing_is_named() {
     cluster.tune(json!({}));
     cluster.kill_server();
     cluster.cli("launch a").fails(&["cannot reach Temporal", &cluster.address()]);
+    cluster.sh("mv ../remote.git ../away.git");
+    cluster.cli("doctor").fails(&["cannot reach Temporal", "cannot reach the git remote \"origin\""]);
 }

@@ -30,6 +30,7 @@ fn what_cannot_travel_from_a_carried_folder_is_kept_on_the_worker() {
     let _worker = cluster.worker("one", "");
     cluster.script("git init -q .squad/clone; echo key > .squad/.env.local");
     cluster.cli("launch a --wait");
+    assert_has(cluster.ok("logs a"), &["what does not travel is kept in", ".squad/clone", ".squad/.env.local"]);
     let kept = "ls -d ../one/kept/a/*/workspace/.squad/clone/.git ../one/kept/a/*/workspace/.squad/.env.local";
     eventually(|| cluster.try_sh_in(&cluster.root, kept).code == Some(0));
 }
@@ -78,4 +79,49 @@ fn an_edit_here_reaches_a_quiet_agent_and_a_commit_here_stays() {
     cluster.ended_run("a");
     assert_eq!(cluster.commits("a"), "advice");
     assert_eq!(cluster.sh_in(&cluster.workspace("a"), "git status --porcelain"), "");
+}
+
+#[test]
+fn a_commit_here_that_the_workers_branch_replaces_is_named_and_can_be_restored() {
+    let cluster = Cluster::new("a");
+    let _worker = cluster.worker("one", "");
+    cluster.script("reach begun; await go; commit theirs");
+    cluster.ok("launch a");
+    cluster.until_reached("begun");
+    let ours = cluster.sh_in(&cluster.workspace("a"), "git commit -q --allow-empty -m ours; git rev-parse HEAD");
+    cluster.allow("go");
+    cluster.ended_run("a");
+    assert_eq!(cluster.commits("a"), "theirs");
+
+    let snapshot = cluster.json("snapshots a")["snapshots"][0].take();
+    let id = snapshot["id"].as_str().unwrap();
+    assert_eq!(snapshot["head"], ours);
+    assert_has(cluster.ok("history a"), &[&format!("replaces commit {ours} made here, which is in snapshot {id}")]);
+    cluster.cli("restore a").fails(&[&format!("metasquad restore a {id}")]);
+}
+
+#[test]
+fn a_worker_clears_only_the_folders_that_it_made() {
+    let cluster = Cluster::new("");
+    cluster.sh("mkdir -p ../one/teams/design; echo plan > ../one/teams/design/notes");
+    let _worker = cluster.worker("one", "");
+    assert_eq!(read(cluster.outside("one/teams/design/notes")), "plan\n");
+}
+
+#[test]
+fn a_team_of_the_same_name_in_another_clone_does_not_take_over_a_run() {
+    let cluster = Cluster::new("a");
+    let _worker = cluster.worker("one", "");
+    cluster.script("reach begun; await go; commit own");
+    cluster.ok("launch a");
+    cluster.until_reached("begun");
+    let other = Repo::new();
+    other.sh(&format!("git remote add origin {}", cluster.outside("remote.git").display()));
+    other.configure(json!({"agentCommand": "true", "remote": {"address": cluster.address()}}));
+    other.ok("onboard a --archetype coding --placement remote");
+    other.cli("launch a").fails(&["another clone has a team a at work"]);
+
+    cluster.allow("go");
+    cluster.ended_run("a");
+    assert_eq!((cluster.commits("a"), cluster.starts()), ("own".into(), "a one".into()));
 }

@@ -68,6 +68,8 @@ impl Refs<'_> {
 pub struct Note {
     /// The stint that may write the next checkpoint.
     pub holder: Option<String>,
+    /// A digest that tells the clone which gave it that right from others with a team of the same name.
+    pub home: String,
     pub head: String,
     /// The tree of the index.
     pub staged: String,
@@ -123,11 +125,6 @@ pub struct Taken<'a> {
 }
 
 impl Taken<'_> {
-    pub fn is_as_in(&self, checkpoint: &Checkpoint) -> bool {
-        (&self.capture.tree, &self.head, &self.staged)
-            == (&checkpoint.tree, &checkpoint.note.head, &checkpoint.note.staged)
-    }
-
     pub fn describe(&self, note: Note) -> Note {
         Note { head: self.head.clone(), staged: self.staged.clone(), ..note }
     }
@@ -189,6 +186,10 @@ impl<'a> Side<'a> {
 }
 
 impl Cargo {
+    pub fn carries(&self, path: &Path) -> bool {
+        self.carried.iter().any(|root| path.starts_with(root))
+    }
+
     pub fn of(config: &crate::formats::config::Config) -> Self {
         let usual = [SQUAD, paths::MISSION, &config.deliverable].map(str::to_owned);
         Self { carried: [&usual[..], &config.remote.carry].concat(), caches: config.snapshots.caches.clone() }

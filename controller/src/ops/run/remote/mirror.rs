@@ -9,9 +9,10 @@ use crate::adapters::git::carry::{self, Changes};
 use crate::adapters::git::snapshot::commit_files;
 use crate::adapters::git::transfer::Remote;
 use crate::adapters::git::worktree::Worktree;
-use crate::adapters::journal::Actor;
+use crate::adapters::journal::{Actor, EventKind};
 use crate::adapters::lock::Lock;
 use crate::adapters::workspace::paths;
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::registry::Team;
 use crate::ops::Federation;
@@ -116,13 +117,16 @@ impl Mirror<'_> {
             || (stages && staged != last.note.staged)
         {
             let may_leave_out = obstacles.is_empty();
-            federation.take_snapshot(
+            let (snapshot, _) = federation.take_snapshot(
                 self.team,
                 Some(worktree),
                 Before::Checkpoint,
                 Actor::Controller,
                 may_leave_out,
             )?;
+            let what = if moves && head != last.note.head { format!("commit {head}") } else { "an edit".into() };
+            let news = format!("the worker's version replaces {what} made here, which is in snapshot {}", snapshot.id);
+            federation.journal.write(|tables| tables.record(self.team, EventKind::Worker, Actor::Controller, &news))?;
         }
         for path in obstacles.iter().map(|path| side.folder.join(path)) {
             if path.is_dir() { files::remove_folder(&path) } else { files::remove(&path) }?;
@@ -164,8 +168,10 @@ impl Mirror<'_> {
             if let Some(ended) = last.as_ref().filter(|last| holder.is_some() && last.note.ending.is_some()) {
                 return Ok(ended.clone());
             }
+            theirs.iter().try_for_each(|theirs| self.refuse_anothers(theirs, last.as_ref()))?;
             let taken = side.take(&worktree, &[])?;
-            let note = Note { holder: holder.map(str::to_owned), base: base.clone(), ..Note::default() };
+            let note =
+                Note { holder: holder.map(str::to_owned), home: self.home(), base: base.clone(), ..Note::default() };
             let next = Checkpoint::write(repository, &taken.capture.tree, taken.describe(note))?;
             if self.remote().swap(
                 &self.refs().work(),
@@ -178,10 +184,31 @@ impl Mirror<'_> {
         Err(Error::failed(format!("{} keeps changing on the git remote", self.refs().work())))
     }
 
+    fn home(&self) -> String {
+        let host = sysinfo::System::host_name().unwrap_or_default();
+        digest::of([host.as_str(), &self.federation.layout.folder().to_string_lossy()])
+    }
+
+    /// Another clone's team of the same name has the same refs, and its worker would be shut out.
+    fn refuse_anothers(&self, theirs: &Checkpoint, last: Option<&Checkpoint>) -> Result<()> {
+        let is_ours =
+            theirs.note.home == self.home() || last.is_some_and(|last| last.note.holder == theirs.note.holder);
+        if is_ours || !theirs.is_open() {
+            return Ok(());
+        }
+        let busy =
+            Error::refused(format!("another clone has a team {} at work through this git remote", self.team.name));
+        Err(busy.with_hint(format!(
+            "wait for it, or use another name; if that clone is gone, `git push {} :{}` frees the name",
+            self.remote().name,
+            self.refs().work()
+        )))
+    }
+
     /// Without this, a team whose worktree is gone or cannot take in a checkpoint could be neither stopped nor restored.
     fn close_untaken(&self, why: Error) -> Result<Error> {
         let (repository, refs) = (&self.federation.repository, self.refs());
-        self.remote().fetch(&refs.prefix(), &refs.fetched())?;
+        self.remote().fetch(&refs.prefix(), &refs.fetched()).map_err(|error| self.remote().away(error))?;
         let Some(theirs) = Checkpoint::find(repository, &refs.fetched_work())? else { return Ok(why) };
         let snapshot = self.keep(&theirs, Before::Stop)?;
         let is_behind = |tip: String| repository.contains(&theirs.note.head, &tip);

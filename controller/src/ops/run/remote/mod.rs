@@ -53,6 +53,11 @@ impl Federation {
         Ok(())
     }
 
+    /// What keeps this machine from Temporal and from the git remote.
+    pub(in crate::ops) fn remote_problems(&self, team: &Team) -> impl Iterator<Item = Error> {
+        [temporal::check(&self.temporal()), self.mirror(team).remote().check()].into_iter().filter_map(Result::err)
+    }
+
     /// Whether a worker has been given the team's files, and has neither returned them nor lost the right to.
     pub(in crate::ops) fn is_away(&self, team: &Team) -> Result<bool> {
         Ok(team.is_remote() && self.mirror(team).last()?.is_some_and(|last| last.is_open()))

@@ -93,8 +93,13 @@ impl Conductor<'_> {
         };
         let attempt = attendant.attend(&mut tether).await;
         tether.close(attendant.result.is_some());
-        let taken_back = federation.take_back(team);
-        attempt.and_then(|attempt| taken_back.map(|_| attempt))
+        match (attempt, federation.take_back(team)) {
+            // The run is stopped all the same, and `stop` tries again.
+            (Ok(attempt), Err(error)) if attempt.cause != Cause::Exited && federation.is_away(team)? => {
+                self.events.notice(format!("the worker still has the team's files: {error}")).map(|()| attempt)
+            }
+            (attempt, taken_back) => attempt.and_then(|attempt| taken_back.map(|_| attempt)),
+        }
     }
 }
 
@@ -199,7 +204,7 @@ impl Attendant<'_, '_> {
     fn lose(&mut self, how: String) -> Result<()> {
         self.lost_workers += 1;
         if self.lost_workers > self.conductor.federation.config.remote.max_takeovers {
-            let message = format!("gave up after {} workers; the last: {how}", self.lost_workers);
+            let message = format!("gave up after {} tries; the last: {how}", self.lost_workers);
             self.result = Some(Attempt {
                 reported: Some(Trouble { fault: Fault::Other, message }),
                 ..ended_by(Cause::Exited, Some(1))

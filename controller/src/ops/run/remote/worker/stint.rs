@@ -19,7 +19,7 @@ use crate::formats::remote::RemoteSettings;
 use crate::ops::policy::PackedGuard;
 use crate::ops::run::attempt::{Attempt, Cause};
 use crate::ops::run::remote::Request;
-use crate::ops::run::remote::messages::{self, Assignment, Chunk, Leaving, Reply, Report, Said};
+use crate::ops::run::remote::messages::{self, Assignment, Chunk, Leaving, Progress, Reply, Report, Said};
 use crate::rules::name::TeamName;
 
 const LOG_CHUNK: u64 = 256 << 10;
@@ -76,6 +76,7 @@ struct Stint<'a> {
     is_replaced: bool,
     /// Whether it was home that had the agent stopped.
     told_to_stop: bool,
+    has_complained: bool,
 }
 
 fn save_guard(site: &Site, guard: PackedGuard) -> Result<()> {
@@ -104,6 +105,7 @@ impl<'a> Stint<'a> {
             activity: None,
             is_replaced: false,
             told_to_stop: false,
+            has_complained: false,
         })
     }
 
@@ -133,7 +135,7 @@ impl<'a> Stint<'a> {
             }
             std::thread::sleep(POLL * 2);
         };
-        let leaving = self.hand_in(result)?;
+        let leaving = self.hand_in(uplink, result).unwrap_or_else(|error| Leaving::Failed(error.with_its_hint()));
         if self.is_replaced {
             return Ok(Parting::HandedOver("the run is no longer this worker's".into()));
         }
@@ -148,7 +150,7 @@ impl<'a> Stint<'a> {
     }
 
     /// Pushes the last checkpoint, with the ending if the agent has had one.
-    fn hand_in(&mut self, result: Result<Attempt>) -> Result<Leaving> {
+    fn hand_in(&mut self, uplink: &mut Uplink<'_>, result: Result<Attempt>) -> Result<Leaving> {
         let (leaving, ending) = match result {
             Ok(attempt) if attempt.cause == Cause::Stopped && !self.told_to_stop => (Leaving::Drained, None),
             Ok(attempt) => (Leaving::Done, Some((attempt, self.agent.progress()?))),
@@ -159,22 +161,30 @@ impl<'a> Stint<'a> {
             Ok(news) => news.iter().for_each(|news| self.tell(news)),
             Err(error) => self.tell(&error),
         }
-        let started = Instant::now();
-        while !self.is_replaced {
-            match self.site.push(ending.clone()) {
-                Ok(true) => break,
-                Ok(false) => self.is_replaced = true,
-                Err(error) if started.elapsed() > self.settings.home_timeout() || self.must_leave() => {
-                    return Err(error);
-                }
-                Err(error) => {
-                    self.tell(&error);
-                    std::thread::sleep(self.settings.sync_pause());
-                }
+        let mut waiting_since = Instant::now();
+        while let Err(error) = self.push(ending.clone()) {
+            self.complain(&error);
+            // Giving up has the agent started again, so a remote that is away is waited for while home is there.
+            if self.keep_in_touch(uplink)? && self.site.remote().check().is_err() {
+                waiting_since = Instant::now();
             }
+            if waiting_since.elapsed() > self.settings.home_timeout() || self.must_leave() {
+                return Err(error.about(format!("its work stays in {}", self.machine.folder.display())));
+            }
+            std::thread::sleep(self.settings.sync_pause());
         }
-        self.publish();
+        self.site.news_of_staying(self.machine).iter().for_each(|news| self.tell(news));
         Ok(leaving)
+    }
+
+    /// One try at sending the logs and the cost. Returns whether home still waits for this stint.
+    fn keep_in_touch(&mut self, uplink: &mut Uplink<'_>) -> Result<bool> {
+        let sent = self.sent;
+        let reply = uplink.call(Said::Report(Box::new(self.report()?)), || false);
+        if reply.is_err() {
+            self.sent = sent;
+        }
+        Ok(matches!(reply, Ok(Reply::Noted(_))))
     }
 
     fn take_leave(&mut self, uplink: &mut Uplink<'_>, leaving: &Leaving) -> Result<()> {
@@ -200,7 +210,7 @@ impl<'a> Stint<'a> {
         let is_command = matches!(request, Some((Request::Command { .. }, _)));
         let (mut request, mut asker) = request.unzip();
         if let Err(error) = self.checkpoint(is_command) {
-            self.tell(&error);
+            self.complain(&error);
             if let Some(asker) = asker.take_if(|_| is_command) {
                 request = None;
                 asker.answer(&Err::<(), _>(format!("the workspace cannot reach the controller: {error}")))?;
@@ -208,7 +218,7 @@ impl<'a> Stint<'a> {
         }
         let (report, started) = (Report { request, ..self.report()? }, Instant::now());
         let meanwhile = || {
-            self.checkpoint(false).unwrap_or_else(|error| self.tell(&error));
+            self.checkpoint(false).unwrap_or_else(|error| self.complain(&error));
             started.elapsed() < self.settings.home_timeout() && !self.must_leave() && !self.is_replaced
         };
         let Reply::Noted(noted) = uplink.call(Said::Report(Box::new(report)), meanwhile)? else {
@@ -230,16 +240,32 @@ impl<'a> Stint<'a> {
         let (stamp, head) = (self.site.side().stamp(), self.site.worktree()?.head);
         let is_due = self.pushed.2.elapsed() >= self.settings.checkpoint_pause();
         if !self.is_replaced && (at_once || is_due || (&stamp, &head) != (&self.pushed.0, &self.pushed.1)) {
-            self.is_replaced = !self.site.push(None)?;
+            self.push(None)?;
             self.pushed = (stamp, head, Instant::now());
-            self.publish();
         }
         Ok(())
     }
 
-    fn publish(&mut self) {
+    fn push(&mut self, ending: Option<(Attempt, Progress)>) -> Result<()> {
+        self.is_replaced = self.is_replaced || !self.site.push(ending)?;
+        self.has_complained = false;
+        if let Some(refusal) = self.site.refusal.take() {
+            let kept = self.site.kept(self.machine);
+            self.tell(&format!(
+                "the git remote refuses the uncommitted files; what it never takes is kept in {}: {refusal}",
+                kept.display()
+            ));
+        }
         if !self.is_replaced {
             self.site.publish().unwrap_or_else(|error| self.tell(&error));
+        }
+        Ok(())
+    }
+
+    /// Tells only the first of the pushes that fail in a row.
+    fn complain(&mut self, error: &Error) {
+        if !std::mem::replace(&mut self.has_complained, true) {
+            self.tell(error);
         }
     }
 

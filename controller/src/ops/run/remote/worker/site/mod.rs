@@ -1,33 +1,38 @@
-//! A team's worktree on a worker: setting it up from a checkpoint, pushing the next ones, and putting it away.
+//! A team's worktree on a worker: setting it up from a checkpoint, and pushing the next ones.
+
+mod clearing;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::clearing::clear;
+pub use self::clearing::sweep;
 use super::{Machine, side_work};
-use crate::adapters::files::{self, MEGABYTE};
-use crate::adapters::git::carry;
+use crate::adapters::files;
+use crate::adapters::git::carry::{self, Changes};
 use crate::adapters::git::transfer::Remote;
 use crate::adapters::git::worktree::{self, Worktree};
 use crate::adapters::git::{Repository, exclude};
 use crate::adapters::lock::Lock;
-use crate::adapters::process::Family;
 use crate::adapters::workspace::paths;
 use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::ops::layout::RunFiles;
 use crate::ops::run::attempt::Attempt;
-use crate::ops::run::remote::checkpoint::{Cargo, Checkpoint, Note, Refs, Side, is_secret};
-use crate::ops::run::remote::messages::{self, Assignment, Offer, Progress};
+use crate::ops::run::remote::checkpoint::{Cargo, Checkpoint, Note, Refs, Side};
+use crate::ops::run::remote::messages::{Assignment, Offer, Progress};
 use crate::rules::name::TeamName;
 
 const SITES: &str = "teams";
+const CLAIMS: &str = "locks";
 const RECORD: &str = "site.json";
+const REPOSITORY: &str = "repository.git";
+const WORKSPACE: &str = "workspace";
 const REMOTE: &str = "origin";
 
 /// Saved once the worktree is whole, so that the next worker in this folder can put it away.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Record {
     team: TeamName,
     stint: String,
@@ -48,6 +53,12 @@ pub struct Site {
     /// The tree or commit that home's next offer is a change to.
     shared: String,
     published: Option<String>,
+    /// What git did not take at the last push, such as ignored files.
+    untaken: Vec<PathBuf>,
+    /// The uncommitted changes that the remote last refused, so that they are not uploaded with every report.
+    refused: Changes,
+    /// Why it did, until that is told.
+    pub refusal: Option<Error>,
 }
 
 fn repository_name(url: &str) -> String {
@@ -57,25 +68,7 @@ fn repository_name(url: &str) -> String {
 /// Waits until any earlier stint of the team has left.
 pub fn claim(machine: &Machine, team: &TeamName, url: &str) -> Result<(PathBuf, Lock)> {
     let name = format!("{team}-{}", repository_name(url));
-    Ok((machine.folder.join(SITES).join(&name), Lock::wait(&machine.folder.join("locks").join(name))?))
-}
-
-/// Puts away what the last worker in this folder left behind. What cannot be is tried again with the team's next run.
-pub fn sweep(machine: &Machine) -> Result<()> {
-    let sites = machine.folder.join(SITES);
-    for entry in files::if_present(sites.read_dir()).at("read", &sites)?.into_iter().flatten().flatten() {
-        if let Err(error) = clear(machine, &entry.path()) {
-            tracing::warn!("{} stays for now: {error}", entry.path().display());
-        }
-    }
-    Ok(())
-}
-
-fn clear(machine: &Machine, folder: &Path) -> Result<()> {
-    let Some(saved) = files::read(&folder.join(RECORD), MEGABYTE)? else { return files::remove_folder(folder) };
-    let record: Record = serde_json::from_slice(&saved).at("read", folder.join(RECORD))?;
-    let checkpoint = Checkpoint::find(&record.repository, &Refs(record.team.as_str()).work())?;
-    Site::at(folder, record, checkpoint.ok_or_else(|| Error::failed("its last checkpoint is gone"))?).put_away(machine)
+    Ok((machine.folder.join(SITES).join(&name), Lock::wait(&machine.folder.join(CLAIMS).join(name))?))
 }
 
 impl Site {
@@ -83,12 +76,15 @@ impl Site {
         let (note, shared) = (checkpoint.note.clone(), checkpoint.tree.clone());
         Self {
             folder: folder.to_owned(),
-            workspace: folder.join("workspace"),
+            workspace: folder.join(WORKSPACE),
             record,
             checkpoint,
             note,
             shared,
             published: None,
+            untaken: Vec::new(),
+            refused: Changes::new(),
+            refusal: None,
         }
     }
 
@@ -111,7 +107,7 @@ impl Site {
         let checkpoint =
             checkpoint.ok_or_else(|| Error::failed("the git remote does not have the checkpoint to start from"))?;
         drop(lock);
-        let repository = shared.borrower(&folder.join("repository.git"))?;
+        let repository = shared.borrower(&folder.join(REPOSITORY))?;
         Remote { repository: &repository, name: REMOTE }.point_to(&assignment.url)?;
         repository.set_ref(&refs.work(), &checkpoint.commit)?;
         exclude::ensure(&repository, &assignment.excluded)?;
@@ -150,7 +146,7 @@ impl Site {
         Refs(self.record.team.as_str())
     }
 
-    fn remote(&self) -> Remote<'_> {
+    pub fn remote(&self) -> Remote<'_> {
         Remote { repository: &self.record.repository, name: REMOTE }
     }
 
@@ -159,14 +155,44 @@ impl Site {
     }
 
     /// Pushes the files if they have changed. Returns false if the run is no longer this stint's.
+    ///
+    /// A remote may refuse a file, for its size or for a secret in it. That holds up neither commits nor the status.
     pub fn push(&mut self, ending: Option<(Attempt, Progress)>) -> Result<bool> {
-        let (worktree, repository) = (self.worktree()?, &self.record.repository);
-        let taken = self.side().take(&worktree, &[&self.shared])?;
-        if ending.is_none() && taken.is_as_in(&self.checkpoint) && self.note.seen == self.checkpoint.note.seen {
+        let (worktree, Record { repository, branch, cargo, .. }) = (self.worktree()?, self.record.clone());
+        let side = Side { repository: &repository, folder: &self.workspace.clone(), branch: &branch, cargo: &cargo };
+        let taken = side.take(&worktree, &[&self.shared])?;
+        self.untaken = [&taken.capture.ignored[..], &taken.capture.unseen].concat();
+        let note = taken.describe(Note { ending, ..self.note.clone() });
+        let uncommitted = carry::changes(&repository, &taken.head, &taken.capture.tree)?;
+        let mut sure = carry::changes(&repository, &self.shared, &taken.capture.tree)?;
+        let loose: Changes =
+            sure.extract_if(.., |path, _| uncommitted.contains_key(path) && !cargo.carries(path)).collect();
+        if loose.is_empty() || loose != self.refused || note.ending.is_some() {
+            match self.swap_in(&taken.capture.tree, note.clone()) {
+                Err(error) if !loose.is_empty() && self.remote().check().is_ok() => self.refusal = Some(error),
+                pushed => return pushed,
+            }
+        }
+        let committed = carry::changes(&repository, &self.checkpoint.note.head, &taken.head)?;
+        sure.extend(committed.into_iter().filter(|(path, _)| loose.contains_key(path)));
+        let note = Note { staged: repository.tree_of(&taken.head)?, ..note };
+        let pushed = self.swap_in(&taken.capture.tree_with(&self.shared, &sure)?, note);
+        match pushed {
+            Ok(_) => self.refused = loose,
+            Err(_) => self.refusal = None,
+        }
+        pushed
+    }
+
+    fn swap_in(&mut self, tree: &str, note: Note) -> Result<bool> {
+        let (repository, last) = (&self.record.repository, &self.checkpoint);
+        if note.ending.is_none()
+            && (tree, &note.head, &note.staged, &note.seen)
+                == (&last.tree, &last.note.head, &last.note.staged, &last.note.seen)
+        {
             return Ok(true);
         }
-        let next =
-            Checkpoint::write(repository, &taken.capture.tree, taken.describe(Note { ending, ..self.note.clone() }))?;
+        let next = Checkpoint::write(repository, tree, note)?;
         let mut expected = self.checkpoint.commit.clone();
         while !self.remote().swap(&self.refs().work(), Some(&expected), &next.commit)? {
             // An earlier push of ours may have landed although we heard that it had failed.
@@ -189,7 +215,9 @@ impl Site {
         if self.published.replace(head.clone()).as_ref() == Some(head) {
             return Ok(());
         }
-        self.remote().advance(&self.record.branch, head)
+        let stays =
+            |error: Error| error.about("the commits are in the checkpoint, but the git remote's branch stays behind");
+        self.remote().advance(&self.record.branch, head).map_err(stays)
     }
 
     /// Pushes the commits that no checkpoint holds. Returns a sentence that says where they are, if there are any.
@@ -218,45 +246,4 @@ impl Site {
         (self.note.seen, self.shared) = (Some(offer.commit.clone()), offer.commit.clone());
         self.side().restore_mailboxes()
     }
-
-    /// Removes the worktree, once all that is in it is on the git remote or in `kept`.
-    pub fn put_away(self, machine: &Machine) -> Result<()> {
-        let Record { team, stint, repository, cargo, .. } = &self.record;
-        Family::marked(stint).end(Duration::from_secs(5))?;
-        let kept = machine.folder.join("kept").join(team.as_str()).join(stint);
-        if self.workspace.exists() {
-            let worktree = self.worktree()?;
-            let taken = self.side().take(&worktree, &[&self.shared])?;
-            let is_known = carry::changes(repository, &self.shared, &taken.capture.tree)?.is_empty();
-            if !is_known || (&taken.head, &taken.staged) != (&self.checkpoint.note.head, &self.checkpoint.note.staged) {
-                let late = Checkpoint::write(repository, &taken.capture.tree, taken.describe(Note::default()))?;
-                self.remote().set(&self.refs().late(stint), Some(&late.commit))?;
-                tracing::info!("{team}: pushed what came after its last checkpoint, to become a snapshot");
-            }
-            self.push_side_work()?;
-            let stays_behind = |path: &&PathBuf| {
-                !cargo.carried.iter().any(|root| path.starts_with(root))
-                    && !cargo.caches.iter().any(|cache| path.ends_with(cache))
-            };
-            let left = |root: &String| carry::left_under(&self.workspace, root, is_secret);
-            let left: Vec<_> = cargo.carried.iter().flat_map(left).collect();
-            for path in taken.capture.ignored.iter().chain(&taken.capture.unseen).filter(stays_behind).chain(&left) {
-                keep(&self.workspace.join(path), &kept.join("workspace").join(path))?;
-            }
-        }
-        let is_cut = |log: &PathBuf| log.metadata().is_ok_and(|found| found.len() > messages::LOG_LIMIT);
-        for log in messages::logs_of(&self.files()).into_iter().filter(is_cut) {
-            keep(&log, &kept.join(log.file_name().unwrap_or_default()))?;
-        }
-        if kept.exists() {
-            tracing::info!("{team}: what does not travel is kept in {}", kept.display());
-        }
-        std::fs::remove_file(self.folder.join(RECORD)).at("remove", self.folder.join(RECORD))?;
-        files::remove_folder(&self.folder)
-    }
-}
-
-/// Git lists a folder of ignored files and those files too, so `from` may have moved already.
-fn keep(from: &Path, to: &Path) -> Result<()> {
-    if from.symlink_metadata().is_ok() { files::move_folder(from, to) } else { Ok(()) }
 }
