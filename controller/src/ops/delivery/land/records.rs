@@ -74,6 +74,10 @@ impl DeliveryOps {
     /// The changes that are being merged and verified now, in their order.
     pub fn queued_landings(&self) -> Result<Vec<Landing>> {
         self.settle_interrupted_if_idle()?;
+        self.landings_without_result()
+    }
+
+    fn landings_without_result(&self) -> Result<Vec<Landing>> {
         let mut open = self.journal.read(|tables| tables.open_landings())?;
         open.retain(|landing| landing.result == LandingResult::Queued);
         Ok(open)
@@ -101,13 +105,12 @@ impl DeliveryOps {
 
     /// The caller holds the landing lock, so whatever is still queued was left by a process that was killed.
     pub(super) fn settle_interrupted_landings(&self) -> Result<()> {
-        let mut interrupted = self.journal.read(|tables| tables.open_landings())?;
-        interrupted.retain(|landing| landing.result == LandingResult::Queued);
+        let mut interrupted = self.landings_without_result()?;
         if interrupted.is_empty() {
             return Ok(());
         }
         for landing in &mut interrupted {
-            self.conclude_by_base(landing, "the landing was interrupted; land it again")?;
+            self.conclude_by_base(landing, "the landing was interrupted, and can be tried again")?;
         }
         let registry = self.teams.registry()?;
         self.journal.write(|tables| {
