@@ -17,8 +17,8 @@ const POLL: Duration = Duration::from_millis(5);
 /// How long a supervisor may wait for its moment. This doubles after each round of moments in which no team has ended,
 /// so that a busy machine still gets on.
 const LONGEST_LIFE: Duration = Duration::from_secs(20);
-/// Each new supervisor first checks every team, and so gets this much longer for each one that is open.
-const LIFE_PER_OPEN_TEAM: Duration = Duration::from_millis(60);
+/// Each new supervisor first checks every team, and so gets this much longer for each one.
+const LIFE_PER_TEAM: Duration = Duration::from_millis(60);
 
 #[derive(Clone, Copy)]
 enum Moment {
@@ -80,7 +80,7 @@ pub fn kill_again_and_again(night: &Night, watch: &mut Watch<'_>) -> Result<Kill
     let mut longest_life = LONGEST_LIFE;
     loop {
         let open_before = watch.open_teams();
-        let life = longest_life + LIFE_PER_OPEN_TEAM * open_before as u32;
+        let life = longest_life + LIFE_PER_TEAM * night.teams().count() as u32;
         for moment in MOMENTS {
             if watch.open_teams() == 0 {
                 return Ok(kills);
