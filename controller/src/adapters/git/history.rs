@@ -7,6 +7,7 @@ use git2::Oid;
 use jiff::Timestamp;
 
 use super::branch_log::BranchLog;
+use super::commit_graph::{self, Comparison};
 use super::edits::{self, Edit, Edits};
 use super::recent_answers::RecentAnswers;
 use super::repository::commit;
@@ -15,9 +16,7 @@ use crate::error::{Context, Error, Result};
 use crate::rules::change_facts::FileDiff;
 use crate::rules::line_ranges::LineRange;
 
-static MERGE_BASES: RecentAnswers<Oid> = RecentAnswers::new();
-static DISTANCES: RecentAnswers<(usize, usize)> = RecentAnswers::new();
-static IS_DESCENDANT: RecentAnswers<bool> = RecentAnswers::new();
+static COMPARISONS: RecentAnswers<Comparison> = RecentAnswers::new();
 /// By a branch's fork and tip, a commit of its base up to which the base has never had the branch's change.
 static SEARCHED_IN_VAIN: RecentAnswers<Oid> = RecentAnswers::new();
 
@@ -112,8 +111,8 @@ impl History {
     }
 
     pub fn ahead_and_behind(&self, tip: Tip, base: Tip) -> Result<(usize, usize)> {
-        let count = || self.0.graph_ahead_behind(tip.0, base.0);
-        DISTANCES.get_or_compute(&self.0, (tip.0, base.0), count).doing("compare two branches")
+        let comparison = compare(&self.0, tip.0, base.0).doing("compare two branches")?;
+        Ok((comparison.ahead, comparison.behind))
     }
 
     /// The commit at which two lines of history parted.
@@ -198,8 +197,7 @@ impl History {
         if commit == ancestor {
             return Ok(true);
         }
-        let search = || self.0.graph_descendant_of(commit.0, ancestor.0);
-        IS_DESCENDANT.get_or_compute(&self.0, (commit.0, ancestor.0), search).doing("compare two commits")
+        Ok(compare(&self.0, ancestor.0, commit.0).doing("compare two commits")?.ahead == 0)
     }
 
     /// Those of `commits` and their ancestors that `base` lacks. One walk answers for all of them.
@@ -256,8 +254,9 @@ fn commits_only_in(repository: &git2::Repository, tip: Tip, others: &[Tip]) -> R
     let mut walk = repository.revwalk()?;
     walk.set_sorting(git2::Sort::TOPOLOGICAL)?;
     walk.push(tip.0)?;
-    for other in others {
-        walk.hide(other.0)?;
+    let others: Vec<Oid> = others.iter().map(|other| other.0).collect();
+    for shared in commit_graph::boundary(repository, tip.0, &others)? {
+        walk.hide(shared)?;
     }
     let mut commits = Vec::new();
     for id in walk {
@@ -269,10 +268,7 @@ fn commits_only_in(repository: &git2::Repository, tip: Tip, others: &[Tip]) -> R
 }
 
 fn first_commits(repository: &git2::Repository, tip: Oid, fork: Oid) -> Result<Vec<Oid>, git2::Error> {
-    let mut walk = repository.revwalk()?;
-    walk.push(tip)?;
-    walk.hide(fork)?;
-    let own: HashSet<Oid> = walk.collect::<Result<_, _>>()?;
+    let own: HashSet<Oid> = HashSet::from_iter(commit_graph::only_in(repository, &[tip], &[fork])?);
     let mut first = Vec::new();
     for id in &own {
         if !repository.find_commit(*id)?.parent_ids().any(|parent| own.contains(&parent)) {
@@ -282,23 +278,30 @@ fn first_commits(repository: &git2::Repository, tip: Oid, fork: Oid) -> Result<V
     Ok(first)
 }
 
+fn compare(repository: &git2::Repository, tip: Oid, other: Oid) -> Result<Comparison, git2::Error> {
+    COMPARISONS.get_or_compute(repository, (tip, other), || commit_graph::compare(repository, tip, other))
+}
+
 fn merge_base(repository: &git2::Repository, tip: Oid, other: Oid) -> Result<Oid, git2::Error> {
-    MERGE_BASES.get_or_compute(repository, (tip, other), || repository.merge_base(tip, other))
+    match compare(repository, tip, other)?.sole_merge_base {
+        Some(merge_base) => Ok(merge_base),
+        // It chooses among several, or reports that there is none.
+        None => repository.merge_base(tip, other),
+    }
 }
 
 fn missing_from(repository: &git2::Repository, base: Oid, commits: &[Oid]) -> Result<HashSet<Tip>, git2::Error> {
-    let mut walk = repository.revwalk()?;
-    for commit in commits {
-        walk.push(*commit)?;
-    }
-    walk.hide(base)?;
-    walk.map(|id| id.map(Tip)).collect()
+    Ok(commit_graph::only_in(repository, commits, &[base])?.into_iter().map(Tip).collect())
 }
 
 /// Looks for a commit of `base` to which merging `tip` would add nothing. The tip of `base` alone cannot tell, because
 /// later commits may have edited the same lines again.
 fn has_change(repository: &git2::Repository, base: Oid, tip: Oid) -> Result<bool, git2::Error> {
     let fork = repository.find_commit(merge_base(repository, tip, base)?)?;
+    let searched = SEARCHED_IN_VAIN.get((fork.id(), tip));
+    if searched == Some(base) {
+        return Ok(false);
+    }
     let change = repository.find_commit(tip)?;
     let diff = repository.diff_tree_to_tree(Some(&fork.tree()?), Some(&change.tree()?), None)?;
     let mut before = Vec::new();
@@ -309,18 +312,12 @@ fn has_change(repository: &git2::Repository, base: Oid, tip: Oid) -> Result<bool
         return Ok(true);
     }
 
-    let mut walk = repository.revwalk()?;
-    walk.push(base)?;
-    walk.hide(tip)?;
+    let mut hidden = vec![tip];
     // Git may have pruned that commit since.
-    if let Some(searched) = SEARCHED_IN_VAIN.get((fork.id(), tip))
-        && repository.find_commit(searched).is_ok()
-    {
-        walk.hide(searched)?;
-    }
+    hidden.extend(searched.filter(|searched| repository.find_commit(*searched).is_ok()));
     let mut tried = HashSet::new();
-    for id in walk {
-        let candidate = repository.find_commit(id?)?;
+    for id in commit_graph::only_in(repository, &[base], &hidden)? {
+        let candidate = repository.find_commit(id)?;
         let Some(versions) = versions_if_all_differ(&candidate.tree()?, &before) else { continue };
         if !tried.insert(versions) {
             continue;

@@ -11,6 +11,7 @@ pub mod changes;
 mod checkouts;
 pub mod combining;
 mod command;
+mod commit_graph;
 pub mod edits;
 pub mod entry;
 pub mod exclude;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::branch::{Base, Branch};
 use super::change_index::{ChangeIndex, Footprint, could_conflict};
 use super::{Change, DeliveryOps};
-use crate::adapters::git::edits::{Edits, TEXT_DRIVER};
+use crate::adapters::git::edits::TEXT_DRIVER;
 use crate::adapters::git::history::{History, Tip};
 use crate::adapters::git::worktree;
 use crate::adapters::plugin::GitFacts;
@@ -37,8 +37,6 @@ pub struct Conflict {
     pub files: Vec<String>,
 }
 
-type ByCommitPair<T> = Memo<(Tip, Tip), Result<T>>;
-
 /// Git facts for one pass over the teams. Each is worked out once, and only if someone asks.
 pub(crate) struct BranchComparer {
     pub(super) delivery: DeliveryOps,
@@ -49,13 +47,11 @@ pub(crate) struct BranchComparer {
     bases: Memo<String, Result<Option<Base>>>,
     /// The commits that a base has lost, by its name and its tip.
     pub(super) dropped_commits: Arc<Memo<Base, Result<Arc<HashSet<Tip>>>>>,
-    /// What a base has changed since a team forked from it.
-    base_changes: Arc<ByCommitPair<Arc<Edits>>>,
     /// By path. None if the file's attributes cannot be read.
     merge_drivers: Arc<Memo<String, Option<String>>>,
     trial_merge_count: Arc<AtomicUsize>,
     /// Whether a base has the work of a branch.
-    in_base: Arc<ByCommitPair<bool>>,
+    in_base: Arc<Memo<(Tip, Tip), Result<bool>>>,
     index: Arc<OnceLock<Result<ChangeIndex>>>,
 }
 
@@ -67,7 +63,6 @@ impl BranchComparer {
             branches: Memo::default(),
             bases: Memo::default(),
             dropped_commits: Arc::default(),
-            base_changes: Arc::default(),
             merge_drivers: Arc::default(),
             trial_merge_count: Arc::default(),
             in_base: Arc::default(),
@@ -94,7 +89,6 @@ impl BranchComparer {
         Self {
             idle_handles: Arc::clone(&self.idle_handles),
             dropped_commits: Arc::clone(&self.dropped_commits),
-            base_changes: Arc::clone(&self.base_changes),
             merge_drivers: Arc::clone(&self.merge_drivers),
             trial_merge_count: Arc::clone(&self.trial_merge_count),
             in_base: Arc::clone(&self.in_base),
@@ -123,7 +117,7 @@ impl BranchComparer {
 
     pub fn conflict_with_base(&self, team: &Team) -> Result<Option<Conflict>> {
         let Some(branch) = self.branch_with_changes(team)? else { return Ok(None) };
-        let base_changes = self.base_changes.get((branch.base, branch.fork), || {
+        let base_changes = self.delivery.base_changes.get((branch.base, branch.fork), || {
             self.with_history(|history| history.edits_between(branch.fork, branch.base)).map(Arc::new)
         })?;
         if !could_conflict(&branch.edits, &base_changes) {

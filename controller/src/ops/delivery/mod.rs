@@ -48,10 +48,12 @@ use crate::adapters::cancellation::Cancellation;
 use crate::adapters::disk_cache::DiskCache;
 use crate::adapters::files::MEGABYTE;
 use crate::adapters::git::Repository;
+use crate::adapters::git::edits::Edits;
+use crate::adapters::git::history::Tip;
 use crate::adapters::journal::Journal;
 use crate::formats::config::Config;
 use crate::ops::archetypes::{ArchetypeOps, Catalog};
-use crate::ops::common::{ForgeLink, Layout, Progress, Resources};
+use crate::ops::common::{ForgeLink, Layout, Progress, Recent, Resources};
 use crate::ops::storage::Store;
 use crate::ops::team::TeamOps;
 
@@ -59,6 +61,8 @@ use crate::ops::team::TeamOps;
 const CHANGED_LINES_BYTES: u64 = MEGABYTE;
 /// Enough for about 100,000 clean merges.
 const TRIAL_MERGES_BYTES: u64 = 4 * MEGABYTE;
+/// Teams that are onboarded together share their fork.
+const KEPT_BASE_CHANGES: usize = 16;
 
 /// Looks at what teams have produced: lists their changed files, predicts merge conflicts between their branches,
 /// verifies and lands their commits, and gathers their deliverables into the store.
@@ -75,6 +79,8 @@ pub(crate) struct DeliveryOps {
     catalog: Arc<Catalog>,
     teams: Arc<TeamOps>,
     reviews: Arc<ReviewCache>,
+    /// What a base has changed since a fork, by those two commits.
+    base_changes: Arc<Recent<(Tip, Tip), Arc<Edits>>>,
     changed_lines: Arc<DiskCache>,
     trial_merges: Arc<DiskCache>,
 }
@@ -98,6 +104,7 @@ impl DeliveryOps {
             catalog: Arc::clone(&archetypes.catalog),
             teams: Arc::clone(teams),
             reviews: Arc::default(),
+            base_changes: Arc::new(Recent::new(KEPT_BASE_CHANGES)),
             changed_lines: Arc::new(DiskCache::new(resources.layout.changed_lines(), CHANGED_LINES_BYTES)),
             trial_merges: Arc::new(DiskCache::new(resources.layout.trial_merges(), TRIAL_MERGES_BYTES)),
         }
