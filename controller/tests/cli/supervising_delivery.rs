@@ -110,6 +110,20 @@ fn a_refused_change_is_an_issue_until_it_has_a_new_commit_and_serve_gets_it_mend
 }
 
 #[test]
+fn sent_back_work_that_waits_for_a_usage_limit_is_not_escalated() {
+    let repo = federation(json!({"verify": "! test -e b.txt"}));
+    repo.configure(json!({"supervisor": {"maxBackoffSeconds": 3 * 3600}}));
+    team_with_commit(&repo, "b", "b.txt");
+    assert_eq!(each(&repo.cli("--json land b").json()["teams"], "result"), ["failed"]);
+    repo.launch_and_wait("b", "echo 'Usage limit reached. Try again in 2 hours'; exit 1");
+    assert_has(repo.team("b")["issues"].to_string(), &["usage-limit", "landing-refused"]);
+
+    let parked = repo.serve("").until("b", "/supervision/parked", true);
+    assert_eq!(parked["supervision"]["escalated"], Value::Null);
+    assert_eq!(repo.events("b", "escalated"), [""; 0]);
+}
+
+#[test]
 fn a_held_change_is_told_once_blames_no_team_and_lands_when_it_is_freed() {
     let repo = federation(json!({"verify": "true", "land": {"automatic": true, "protect": ["golden.txt"]}}));
     finished_team(&repo, "protected", "golden.txt");

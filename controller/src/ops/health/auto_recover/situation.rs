@@ -145,7 +145,7 @@ fn reported_situation(report: &TeamReport, clock: AwakeClock, stall_after: Optio
         proposed: proposed.cloned().collect(),
         rank: report.rank,
         cause: main_cause(report),
-        at_limit: run_outcome(report) == Some(RunOutcome::UsageLimit),
+        at_limit: report.is_at_usage_limit(),
         // A relaunch is proposed after a refusal only once the operator has changed the team's rights.
         wait_is_over: report.run.as_ref().is_some_and(|run| run.refused.is_some()),
         usage_limit_lifts_at: None,

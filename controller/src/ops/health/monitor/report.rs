@@ -19,6 +19,7 @@ use crate::rules::forge::pull_request::PullRequest;
 use crate::rules::ids::RunId;
 use crate::rules::lifecycle::{INITIALIZING, Lifecycle, Phase};
 use crate::rules::name::short_archetype_name;
+use crate::rules::outcome::RunOutcome;
 use crate::rules::recovery::RecoveryCase;
 use crate::value::Time;
 
@@ -283,6 +284,11 @@ impl TeamReport {
     /// Whether a run is queued or at work.
     pub(crate) fn has_live_run(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.state.is_live())
+    }
+
+    /// Whether a usage limit has ended its last run. A supervisor launches it again once the limit has lifted.
+    pub(crate) fn is_at_usage_limit(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.outcome == Some(RunOutcome::UsageLimit))
     }
 
     /// Whether it is in a terminal state, with nothing to put right.

@@ -64,6 +64,7 @@ impl TeamReport {
         self.rework == Rework::Needed
             && issue.category != category::ESCALATED
             && !self.has_live_run()
+            && !self.is_at_usage_limit()
             && self.actions.iter().all(|action| matches!(action.kind, ActionKind::SendDirective { .. }))
     }
 
