@@ -1,6 +1,6 @@
 //! A team's branch, as it is compared with its base and with other teams' branches.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::Change;
 use crate::adapters::git::edits::Edits;
@@ -22,10 +22,15 @@ pub(super) struct Branch {
     pub base: Tip,
     /// Where it left its base.
     pub fork: Tip,
-    /// What it has changed since.
-    pub edits: Edits,
     /// Set if these are a task's commits, which stand in for the team's branch.
     pub task_change: Option<Change>,
+}
+
+/// A branch with what predicting its conflicts needs. Most checks ask for none of that.
+pub(super) struct DiffedBranch {
+    pub branch: Arc<Branch>,
+    /// What it has changed since its fork.
+    pub edits: Edits,
     /// Read only if another branch has changed one of its files.
     pub first_commits: OnceLock<Result<Vec<Tip>>>,
     /// A digest of the merge drivers of its files. Read only if it needs a trial merge.
@@ -35,17 +40,13 @@ pub(super) struct Branch {
 impl Branch {
     pub fn read(history: &History, team: String, name: String, tip: Tip, base: Base) -> Result<Self> {
         let fork = history.merge_base(tip, base.tip)?;
-        Ok(Self {
-            team,
-            name,
-            tip,
-            base_name: base.name,
-            base: base.tip,
-            fork,
-            edits: history.edits_between(fork, tip)?,
-            task_change: None,
-            first_commits: OnceLock::new(),
-            drivers: OnceLock::new(),
-        })
+        Ok(Self { team, name, tip, base_name: base.name, base: base.tip, fork, task_change: None })
+    }
+}
+
+impl DiffedBranch {
+    pub fn read(history: &History, branch: Arc<Branch>) -> Result<Self> {
+        let edits = history.edits_between(branch.fork, branch.tip)?;
+        Ok(Self { branch, edits, first_commits: OnceLock::new(), drivers: OnceLock::new() })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::Serialize;
 
-use super::branch::{Base, Branch};
+use super::branch::{Base, Branch, DiffedBranch};
 use super::change_index::{ChangeIndex, Footprint, could_conflict};
 use super::{Change, DeliveryOps};
 use crate::adapters::git::edits::TEXT_DRIVER;
@@ -43,6 +43,8 @@ pub(crate) struct BranchComparer {
     idle_handles: Arc<Mutex<Vec<History>>>,
     /// By team name.
     branches: Memo<String, Result<Option<Arc<Branch>>>>,
+    /// By team name.
+    diffed_branches: Memo<String, Result<Option<Arc<DiffedBranch>>>>,
     /// By the name that the registry has for the base.
     bases: Memo<String, Result<Option<Base>>>,
     /// The commits that a base has lost, by its name and its tip.
@@ -61,6 +63,7 @@ impl BranchComparer {
             delivery: delivery.clone(),
             idle_handles: Arc::default(),
             branches: Memo::default(),
+            diffed_branches: Memo::default(),
             bases: Memo::default(),
             dropped_commits: Arc::default(),
             merge_drivers: Arc::default(),
@@ -116,15 +119,16 @@ impl BranchComparer {
     }
 
     pub fn conflict_with_base(&self, team: &Team) -> Result<Option<Conflict>> {
-        let Some(branch) = self.branch_with_changes(team)? else { return Ok(None) };
+        let Some(ours) = self.branch_with_changes(team)? else { return Ok(None) };
+        let branch = &ours.branch;
         let base_changes = self.delivery.base_changes.get((branch.base, branch.fork), || {
             self.with_history(|history| history.edits_between(branch.fork, branch.base)).map(Arc::new)
         })?;
-        if !could_conflict(&branch.edits, &base_changes) {
+        if !could_conflict(&ours.edits, &base_changes) {
             return Ok(None);
         }
-        let files = self.conflicting_files(branch.tip, branch.base, [self.drivers_of(&branch), ""])?;
-        if files.is_empty() || self.is_in_base(&branch)? {
+        let files = self.conflicting_files(branch.tip, branch.base, [self.drivers_of(&ours), ""])?;
+        if files.is_empty() || self.is_in_base(branch)? {
             return Ok(None);
         }
         Ok(Some(Conflict { team: branch.team.clone(), with: branch.base_name.clone(), with_base: true, files }))
@@ -132,18 +136,18 @@ impl BranchComparer {
 
     /// Conflicts with each other team whose name `is_wanted`.
     pub fn conflicts_with_teams(&self, team: &Team, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Conflict>> {
-        let Some(branch) = self.branch_with_changes(team)? else { return Ok(Vec::new()) };
+        let Some(ours) = self.branch_with_changes(team)? else { return Ok(Vec::new()) };
         let mut conflicts = Vec::new();
-        let rivals = self.index()?.rivals_of(&branch, |branch, path| self.footprint(branch, path));
-        for other in rivals.filter(|other| is_wanted(&other.team)) {
+        let rivals = self.index()?.rivals_of(&ours, |diffed, path| self.footprint(diffed, path));
+        for other in rivals.filter(|other| is_wanted(&other.branch.team)) {
             // Both teams get the answer of the same merge.
-            let (first, second) = if branch.team < other.team { (&*branch, other) } else { (other, &*branch) };
+            let (first, second) = if ours.branch.team < other.branch.team { (&*ours, other) } else { (other, &*ours) };
             let drivers = [self.drivers_of(first), self.drivers_of(second)];
-            let files = self.conflicting_files(first.tip, second.tip, drivers)?;
-            if !files.is_empty() && !self.is_in_base(&branch)? && !self.is_in_base(other)? {
+            let files = self.conflicting_files(first.branch.tip, second.branch.tip, drivers)?;
+            if !files.is_empty() && !self.is_in_base(&ours.branch)? && !self.is_in_base(&other.branch)? {
                 conflicts.push(Conflict {
-                    team: branch.team.clone(),
-                    with: other.team.clone(),
+                    team: ours.branch.team.clone(),
+                    with: other.branch.team.clone(),
                     with_base: false,
                     files,
                 });
@@ -153,7 +157,7 @@ impl BranchComparer {
     }
 
     pub(super) fn can_read_branch(&self, team: &Team) -> bool {
-        self.branch(team).is_ok()
+        self.diffed_branch(team).is_ok()
     }
 
     pub(super) fn trial_merge_count(&self) -> usize {
@@ -167,8 +171,8 @@ impl BranchComparer {
     fn build_index(&self) -> Result<ChangeIndex> {
         let mut index = ChangeIndex::default();
         for team in self.delivery.teams.registry()?.live() {
-            match self.branch(team) {
-                Ok(Some(branch)) => index.add(branch),
+            match self.diffed_branch(team) {
+                Ok(Some(diffed)) => index.add(diffed),
                 Ok(None) => {}
                 Err(error) => index.failures.push(Failure::new(&team.name, error)),
             }
@@ -176,8 +180,16 @@ impl BranchComparer {
         Ok(index)
     }
 
-    fn branch_with_changes(&self, team: &Team) -> Result<Option<Arc<Branch>>> {
-        Ok(self.branch(team)?.filter(|branch| !branch.edits.is_empty()))
+    fn branch_with_changes(&self, team: &Team) -> Result<Option<Arc<DiffedBranch>>> {
+        Ok(self.diffed_branch(team)?.filter(|diffed| !diffed.edits.is_empty()))
+    }
+
+    fn diffed_branch(&self, team: &Team) -> Result<Option<Arc<DiffedBranch>>> {
+        self.diffed_branches.get(team.name.to_string(), || {
+            let Some(branch) = self.branch(team)? else { return Ok(None) };
+            let diffed = self.with_history(|history| DiffedBranch::read(history, branch))?;
+            Ok(Some(Arc::new(diffed)))
+        })
     }
 
     pub(super) fn branch(&self, team: &Team) -> Result<Option<Arc<Branch>>> {
@@ -223,15 +235,15 @@ impl BranchComparer {
     /// The lines of `path` that the branch has changed. None if lines cannot tell how the file merges.
     ///
     /// A failure to read them gives None too. The file then gets a trial merge, which reports what cannot be read.
-    fn footprint(&self, branch: &Branch, path: &str) -> Option<Footprint> {
-        let edit = branch.edits.get(path)?;
+    fn footprint(&self, diffed: &DiffedBranch, path: &str) -> Option<Footprint> {
+        let edit = diffed.edits.get(path)?;
         if !edit.is_in_place || self.merge_driver(path)? != TEXT_DRIVER {
             return None;
         }
         let read_lines = || Ok(self.with_history(|history| history.changed_lines(edit))?.map(line_ranges::bounded));
         let Ok(Some(lines)) = self.delivery.changed_lines.get(&edit.content_ids(), read_lines) else { return None };
-        let read_first = || self.with_history(|history| history.first_commits(branch.tip, branch.fork));
-        let first_commits = branch.first_commits.get_or_init(read_first).clone().ok()?;
+        let read_first = || self.with_history(|history| history.first_commits(diffed.branch.tip, diffed.branch.fork));
+        let first_commits = diffed.first_commits.get_or_init(read_first).clone().ok()?;
         Some(Footprint { lines, first_commits })
     }
 
@@ -240,9 +252,9 @@ impl BranchComparer {
         self.merge_drivers.get(path.to_owned(), read)
     }
 
-    fn drivers_of<'a>(&self, branch: &'a Branch) -> &'a str {
-        let drivers = branch.edits.keys().map(|path| self.merge_driver(path).unwrap_or_default());
-        branch.drivers.get_or_init(|| digest::of(drivers))
+    fn drivers_of<'a>(&self, diffed: &'a DiffedBranch) -> &'a str {
+        let drivers = diffed.edits.keys().map(|path| self.merge_driver(path).unwrap_or_default());
+        diffed.drivers.get_or_init(|| digest::of(drivers))
     }
 
     /// Tries the merge, unless its result is kept. That depends on `drivers` too, which can change without a commit.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use super::branch::Branch;
+use super::branch::DiffedBranch;
 use super::folders::{folders_above, has_path_below};
 use crate::adapters::git::edits::Edits;
 use crate::adapters::git::history::Tip;
@@ -21,7 +21,7 @@ pub(super) struct Footprint {
 /// Every live branch, and which of them changed each path. The numbers are positions in `branches`.
 #[derive(Default)]
 pub(super) struct ChangeIndex {
-    branches: Vec<Arc<Branch>>,
+    branches: Vec<Arc<DiffedBranch>>,
     by_path: HashMap<String, ChangedPath>,
     /// Each folder above a changed path, since one team's file may be another's folder.
     by_folder: HashMap<String, BTreeSet<usize>>,
@@ -51,61 +51,65 @@ struct Siblings {
 }
 
 impl ChangeIndex {
-    pub fn add(&mut self, branch: Arc<Branch>) {
+    pub fn add(&mut self, diffed: Arc<DiffedBranch>) {
         let position = self.branches.len();
-        for path in branch.edits.keys() {
+        for path in diffed.edits.keys() {
             self.by_path.entry(path.clone()).or_default().by.push(position);
             for folder in folders_above(path) {
                 self.by_folder.entry(folder.to_owned()).or_default().insert(position);
             }
         }
-        self.branches.push(branch);
+        self.branches.push(diffed);
     }
 
     pub fn branch_count(&self) -> usize {
         self.branches.len()
     }
 
-    /// The other teams' branches that could conflict with `branch`, which may be newer than the index.
+    /// The other teams' branches that could conflict with `ours`, which may be newer than the index.
     pub fn rivals_of(
         &self,
-        branch: &Branch,
-        footprint: impl Fn(&Branch, &str) -> Option<Footprint>,
-    ) -> impl Iterator<Item = &Branch> {
+        ours: &DiffedBranch,
+        footprint: impl Fn(&DiffedBranch, &str) -> Option<Footprint>,
+    ) -> impl Iterator<Item = &DiffedBranch> {
         let mut positions = BTreeSet::new();
-        for (path, edit) in &branch.edits {
+        for (path, edit) in &ours.edits {
             let disagrees = |position: &usize| {
                 let other = &self.branches[*position];
-                other.team != branch.team && !other.edits[path].agrees_with(edit)
+                other.branch.team != ours.branch.team && !other.edits[path].agrees_with(edit)
             };
             // They changed the same file in another way.
             if let Some(changed) = self.by_path.get(path).filter(|changed| changed.by.iter().any(disagrees)) {
-                let nearby = match footprint(branch, path) {
-                    Some(ours) => {
+                let nearby = match footprint(ours, path) {
+                    Some(our_footprint) => {
                         let read = || self.read_footprints(&changed.by, |other| footprint(other, path));
-                        changed.footprints.get_or_init(read).not_clear_of(branch.fork, &ours)
+                        changed.footprints.get_or_init(read).not_clear_of(ours.branch.fork, &our_footprint)
                     }
                     None => changed.by.clone(),
                 };
                 positions.extend(nearby.into_iter().filter(disagrees));
             }
-            // They have a file where `branch` has a folder.
+            // They have a file where `ours` has a folder.
             positions
                 .extend(folders_above(path).filter_map(|folder| self.by_path.get(folder)).flat_map(|file| &file.by));
-            // They have a folder where `branch` has a file.
+            // They have a folder where `ours` has a file.
             positions.extend(self.by_folder.get(path).into_iter().flatten());
         }
-        positions.retain(|position| self.branches[*position].team != branch.team);
+        positions.retain(|position| self.branches[*position].branch.team != ours.branch.team);
         positions.into_iter().map(|position| &*self.branches[position])
     }
 
-    fn read_footprints(&self, positions: &[usize], footprint: impl Fn(&Branch) -> Option<Footprint>) -> Footprints {
+    fn read_footprints(
+        &self,
+        positions: &[usize],
+        footprint: impl Fn(&DiffedBranch) -> Option<Footprint>,
+    ) -> Footprints {
         let mut by_fork: HashMap<Tip, Vec<(usize, Footprint)>> = HashMap::new();
         let mut without = Vec::new();
         for &position in positions {
-            let branch = &self.branches[position];
-            match footprint(branch) {
-                Some(footprint) => by_fork.entry(branch.fork).or_default().push((position, footprint)),
+            let diffed = &self.branches[position];
+            match footprint(diffed) {
+                Some(footprint) => by_fork.entry(diffed.branch.fork).or_default().push((position, footprint)),
                 None => without.push(position),
             }
         }
