@@ -73,6 +73,8 @@ pub(crate) struct Evidence<'a> {
 }
 
 /// Whole phrases, since an agent's own work may well be about logins and rate limits.
+///
+/// `[:word:]` is ASCII. A repeated `\w` covers all of Unicode, and is slow to compile at the end of every run.
 const PHRASES: [(Fault, &str); 6] = [
     // This comes before the usage limits, because some of its wordings speak of a limit too.
     (
@@ -90,7 +92,7 @@ const PHRASES: [(Fault, &str); 6] = [
     ),
     (
         Fault::UsageLimit(None),
-        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [\w -]{0,30}(limit|quota|spend cap)|hit a rate limit|been rate.limited|exhausted your [\w ]{0,30}(quota|capacity)|too many requests|quota[ _]exceeded|out of [\w ]{0,30}(usage|credits)|rejected \(429\)|credit balance is too low|(error|status)\W{1,3}429|resource has been exhausted|request a quota increase|possible quota limitations",
+        r"(usage|rate|session|weekly|daily|hour|spend)[ _]limit\W?(reached|exceeded|hit|error)|(hit|reached|exceeded) (your|the) [[:word:] -]{0,30}(limit|quota|spend cap)|hit a rate limit|been rate.limited|exhausted your [[:word:] ]{0,30}(quota|capacity)|too many requests|quota[ _]exceeded|out of [[:word:] ]{0,30}(usage|credits)|rejected \(429\)|credit balance is too low|(error|status)\W{1,3}429|resource has been exhausted|request a quota increase|possible quota limitations",
     ),
     (
         Fault::ModelUnavailable,
