@@ -79,6 +79,12 @@ pub use team::Team;
 pub use time::{Minutes, Timestamp, describe_duration};
 pub use traits::{MonitorCollector, RecoveryEngine, TriageAnalyzer};
 
+/// It starts with the heap that `metasquad archetype build` reserves. The standard allocator grows the memory instead,
+/// which the host must then map and unmap for every check.
+#[cfg(all(target_arch = "wasm32", feature = "allocator"))]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 // Both sides have the same methods. Choosing at compile time, not through a trait object, lets
 // the linker drop every host call that an archetype never makes.
 #[cfg(target_arch = "wasm32")]

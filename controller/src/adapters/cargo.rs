@@ -17,6 +17,8 @@ const PROFILE: &str = "component";
 /// Components are committed and installed, so size comes first.
 const PROFILE_SETTINGS: [&str; 6] =
     ["inherits='release'", "opt-level='s'", "lto=true", "codegen-units=1", "panic='abort'", "strip=true"];
+/// Enough for a usual check, if the crate has the SDK's `allocator` feature.
+const INITIAL_HEAP_BYTES: usize = 128 << 10;
 
 /// A rustc that has the wasm target.
 pub struct Toolchain {
@@ -60,7 +62,9 @@ impl Toolchain {
         for setting in PROFILE_SETTINGS {
             cargo.arg("--config").arg(format!("profile.{PROFILE}.{setting}"));
         }
-        cargo.arg("--config").arg(format!("target.{TARGET}.rustflags={}", json!(self.remap_path_flags())));
+        let mut flags = self.remap_path_flags();
+        flags.push(format!("-Clink-arg=--initial-heap={INITIAL_HEAP_BYTES}"));
+        cargo.arg("--config").arg(format!("target.{TARGET}.rustflags={}", json!(flags)));
         let output = cargo.current_dir(folder).env("RUSTC", &self.rustc).stderr(Stdio::inherit()).output();
         let output = output.doing("run cargo")?;
         if !output.status.success() {
