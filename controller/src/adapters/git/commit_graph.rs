@@ -12,6 +12,8 @@ use git2::{Oid, Repository};
 const CAPACITY: usize = 100_000;
 /// A commit that is dated too early can still lead to ours, but an ancient branch must not cost the whole history.
 const STEPS_FOR_WRONG_CLOCKS: usize = 1000;
+/// A shared commit that is dated too early can still lead to commits that have seemed to be one side's alone.
+const STEPS_PAST_BOTH_SIDES: usize = 16;
 
 /// A commit's id fixes its parents, so one graph serves every repository.
 static SHARED: LazyLock<Mutex<Graph>> = LazyLock::new(Mutex::default);
@@ -77,7 +79,7 @@ fn with_walk<T>(
     }
     let mut graph = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
     let result = Walk::run(&mut graph, repository, sides).map(|walk| read_result(&walk));
-    if graph.nodes.len() > CAPACITY {
+    if graph.nodes.len() > CAPACITY || graph.lacks_parents {
         *graph = Graph::default();
     }
     result
@@ -97,6 +99,8 @@ struct Node {
 struct Graph {
     nodes: Vec<Node>,
     indices: HashMap<Oid, NodeIndex>,
+    /// A handle that was opened on a shallow clone goes on hiding parents after the clone is deepened.
+    lacks_parents: bool,
 }
 
 impl Graph {
@@ -114,6 +118,7 @@ impl Graph {
         }
         let commit = repository.find_commit(self.nodes[index].id)?;
         let time = commit.time().seconds();
+        self.lacks_parents |= commit.parent_count() == 0 && commit.header_field_bytes("parent").is_ok();
         self.nodes[index].parents = commit.parent_ids().map(|parent| self.index_of(parent)).collect();
         self.nodes[index].time = Some(time);
         Ok(time)
@@ -122,7 +127,7 @@ impl Graph {
 
 /// Passes each side's mark from commits to their parents, newest commit first.
 ///
-/// It ends at commits that are older than all which have seemed to be one side's alone, since those cannot lead to them.
+/// It ends soon after commits are older than all which have seemed to be one side's alone, since those should not lead to them.
 struct Walk<'a> {
     graph: &'a mut Graph,
     /// By the commit's index.
@@ -152,13 +157,14 @@ impl<'a> Walk<'a> {
                 walk.mark(repository, index, side)?;
             }
         }
-        let mut steps_past_ours = 0;
+        let (mut steps_past_ours, mut steps_past_both) = (0, 0);
         while let Some((time, index)) = walk.queue.pop() {
             if time < walk.oldest_of_ours {
-                if time < walk.oldest_of_theirs || steps_past_ours == sides.max_steps_past_ours {
+                steps_past_ours += 1;
+                steps_past_both += usize::from(time < walk.oldest_of_theirs);
+                if steps_past_ours > sides.max_steps_past_ours || steps_past_both > STEPS_PAST_BOTH_SIDES {
                     break;
                 }
-                steps_past_ours += 1;
             }
             let mut marks = walk.marks[index];
             if marks == COMMON {
@@ -229,6 +235,22 @@ mod tests {
         ancestors
     }
 
+    #[test]
+    fn a_handle_from_before_a_clone_was_deepened_misleads_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let repository = Repository::init_bare(folder.path()).unwrap();
+        // Times that no other test uses, since all tests share the graph.
+        let ancestors = commit_all(&repository, &vec![([1].into(), 100); 3], true);
+        let at_depth = |depth| *ancestors.iter().find(|(_, reached)| reached.len() == depth).unwrap().0;
+        std::fs::write(folder.path().join("shallow"), format!("{}\n", at_depth(2))).unwrap();
+        let stale = Repository::open(folder.path()).unwrap();
+        std::fs::remove_file(folder.path().join("shallow")).unwrap();
+
+        assert_eq!(compare(&stale, at_depth(1), at_depth(3)).unwrap().ahead, 1);
+        let fresh = Repository::open(folder.path()).unwrap();
+        assert_eq!(compare(&fresh, at_depth(1), at_depth(3)).unwrap().ahead, 0);
+    }
+
     proptest! {
         #![proptest_config(proptest::test_runner::Config { cases: 60, ..crate::seeded() })]
         #[test]
@@ -246,11 +268,6 @@ mod tests {
                     prop_assert_eq!(found.behind == 0, in_ours.contains(theirs));
                     let common = in_ours & in_theirs;
                     let merge_base = common.iter().copied().find(|id| ancestors[id] == common);
-                    // As in git, a wrong clock can make a shared commit seem to be one side's alone.
-                    if has_wrong_clocks {
-                        prop_assert!(found.sole_merge_base.is_none() || found.sole_merge_base == merge_base);
-                        continue;
-                    }
                     let own = in_ours - in_theirs;
                     prop_assert_eq!(found.sole_merge_base, merge_base);
                     prop_assert_eq!((found.ahead, found.behind), (own.len(), (in_theirs - in_ours).len()));

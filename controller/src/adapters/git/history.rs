@@ -17,6 +17,7 @@ use crate::rules::change_facts::FileDiff;
 use crate::rules::line_ranges::LineRange;
 
 static COMPARISONS: RecentAnswers<Comparison> = RecentAnswers::new();
+static CHOSEN_MERGE_BASES: RecentAnswers<Oid> = RecentAnswers::new();
 /// By a branch's fork and tip, a commit of its base up to which the base has never had the branch's change.
 static SEARCHED_IN_VAIN: RecentAnswers<Oid> = RecentAnswers::new();
 
@@ -286,7 +287,7 @@ fn merge_base(repository: &git2::Repository, tip: Oid, other: Oid) -> Result<Oid
     match compare(repository, tip, other)?.sole_merge_base {
         Some(merge_base) => Ok(merge_base),
         // It chooses among several, or reports that there is none.
-        None => repository.merge_base(tip, other),
+        None => CHOSEN_MERGE_BASES.get_or_compute(repository, (tip, other), || repository.merge_base(tip, other)),
     }
 }
 
