@@ -29,10 +29,18 @@ was_told() {
     grep --quiet --recursive "$1" "$METASQUAD_PROMPT_FILE" .squad/signals/inbox
 }
 
+hit_usage_limit() {
+    echo $(($(date +%s) + 2)) >"$ledger.reset"
+    echo "Usage limit reached. Try again in 2 seconds"
+    exit 1
+}
+
 exec 9>"$ledger.lock"
 flock --nonblock 9 || note overlaps "$METASQUAD_RUN"
 note starts "$METASQUAD_RUN"
 start=$count
+# Failing a start that comes before the limit has lifted makes the team's count of starts wrong.
+[ ! -e "$ledger.reset" ] || [ "$(date +%s)" -ge "$(cat "$ledger.reset")" ] || exit 1
 metasquad report --state implementing
 mkdir -p "$folder" shared
 write "$folder/$team.$start.txt" "Start $start was in run $METASQUAD_RUN"
@@ -49,10 +57,7 @@ case "$way:$start" in
 crashes:[12] | hopeless:*) exit 1 ;;
 hangs:1) exec sleep 86400 ;;
 loops:1) while echo "Retrying"; do sleep 0.5; done ;;
-limited:1)
-    echo "Usage limit reached. Try again in 2 seconds"
-    exit 1
-    ;;
+limited:1 | clashes:2) hit_usage_limit ;;
 spendthrift:1)
     call_model
     exit 1

@@ -44,7 +44,8 @@ fn work_and_check(night: &Night) -> Result<()> {
     let outcome = Outcome::read(night)?;
     let endings = outcome.check_teams()?;
     outcome.check_repeats(kills.all)?;
-    ensure!(kills.in_landings > 0, "no supervisor was killed during a landing");
+    ensure!(kills.during_verify > 0, "no supervisor was killed while `verify` ran for a landing");
+    ensure!(kills.as_base_moves > 0, "no supervisor was killed as the base moved");
 
     let count = |fate| endings.iter().filter(|ending| ending.fate == fate).count();
     let (landed, escalated, out_of_budget) = (count(Fate::Landed), count(Fate::Escalated), count(Fate::OutOfBudget));
@@ -56,7 +57,7 @@ fn work_and_check(night: &Night) -> Result<()> {
         "| {} | {landed} | {escalated} | {out_of_budget} | {moves} | {}, {} of them in a landing | {seconds} s | {:.0} MB |",
         endings.len(),
         kills.all,
-        kills.in_landings,
+        kills.during_verify + kills.as_base_moves,
         watch.peak_megabytes
     );
     print_work(night, landed)

@@ -92,7 +92,9 @@ impl<'a> Outcome<'a> {
 
     fn only_fate_told(&self, team: &str) -> Result<Fate> {
         let fates: Vec<Fate> = self.notifications_of(team).filter_map(Notification::fate).collect();
-        let [fate] = fates[..] else {
+        let is_false_alarm = |told: &Notification| matches!(told.event.as_str(), "failed" | "needs-approval");
+        let has_false_alarm = self.notifications_of(team).any(is_false_alarm);
+        let (&[fate], false) = (fates.as_slice(), has_false_alarm) else {
             let told: Vec<_> = self.notifications_of(team).map(|told| (&told.event, &told.message)).collect();
             bail!("the operator should hear of its end once, and heard {told:?}");
         };

@@ -56,7 +56,8 @@ impl Moment {
 #[derive(Default)]
 pub struct Kills {
     pub all: usize,
-    pub in_landings: usize,
+    pub during_verify: usize,
+    pub as_base_moves: usize,
 }
 
 fn start(night: &Night) -> Result<Server> {
@@ -92,7 +93,10 @@ pub fn kill_again_and_again(night: &Night, watch: &mut Watch<'_>) -> Result<Kill
             let server = start(night)?;
             while Instant::now() < deadline && watch.open_teams() > 0 {
                 if signal_size() != size_before {
-                    kills.in_landings += 1;
+                    match moment {
+                        Moment::DuringVerify => kills.during_verify += 1,
+                        _ => kills.as_base_moves += 1,
+                    }
                     break;
                 }
                 watch.sample_if_due()?;

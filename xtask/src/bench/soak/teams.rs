@@ -41,7 +41,7 @@ const SOUND: Way = way("sound", &[lands(1)]);
 const TROUBLED: [Way; 13] = [
     way("conflicts", &[lands(1), lands(2)]),
     way("stubborn", &[lands(1), GIVEN_UP]),
-    way("clashes", &[lands(1), lands(2)]),
+    way("clashes", &[lands(1), lands(3)]),
     way("incompatible", &[lands(1), GIVEN_UP]),
     way("crashes", &[lands(3)]),
     Way { stalls: true, ..way("hangs", &[lands(2)]) },
