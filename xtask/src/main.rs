@@ -49,7 +49,7 @@ enum Task {
     /// Time the release build against floors, and print a table
     Bench {
         /// The benchmarks to run
-        #[arg(default_values = ["monitor", "watch", "conflicts", "onboard", "hook", "serve", "churn", "pages", "soak", "knowledge", "tasks", "queue", "history", "landing", "sandbox", "workers", "forge"])]
+        #[arg(default_values = ["monitor", "watch", "conflicts", "onboard", "hook", "serve", "churn", "pages", "soak", "knowledge", "tasks", "queue", "history", "landing", "sandbox", "workers", "forge", "readme"])]
         parts: Vec<bench::Part>,
         /// The sizes of federation for `watch`, `serve`, `pages` and `queue`; `churn` and `soak` take the largest
         #[arg(long, value_delimiter = ',', default_value = "100,1000")]

@@ -15,6 +15,7 @@ mod onboard;
 mod pages;
 mod processes;
 mod queue;
+mod readme;
 mod sandbox;
 mod serve;
 mod soak;
@@ -51,6 +52,7 @@ pub enum Part {
     Sandbox,
     Workers,
     Forge,
+    Readme,
 }
 
 pub fn run(parts: &[Part], sizes: &[usize], minutes: u32, peer: Option<&str>, program: Option<&Path>) -> Result<()> {
@@ -77,6 +79,7 @@ pub fn run(parts: &[Part], sizes: &[usize], minutes: u32, peer: Option<&str>, pr
         Part::Landing => landing::run(&controller()?),
         Part::Sandbox => sandbox::run(&controller()?),
         Part::Forge => forge::run(&controller()?),
+        Part::Readme => readme::run(),
         Part::Workers => workers::run(&built_with(&["--features", "metasquad/temporal"])?),
     })
 }
