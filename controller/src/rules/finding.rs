@@ -51,6 +51,8 @@ pub(crate) mod code {
     pub const LANDING_REFUSED: &str = "landing-refused";
     pub const UNREAD_FEEDBACK: &str = "unread-feedback";
     pub const UNREAD_REVIEW: &str = "unread-review";
+    /// The archetype `coding` gives this.
+    pub const TEAM_CONFLICT: &str = "team-conflict";
 }
 
 /// How much an issue matters.

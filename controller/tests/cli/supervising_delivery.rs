@@ -121,6 +121,43 @@ fn sent_back_work_that_waits_for_a_usage_limit_is_not_escalated() {
     let parked = repo.serve("").until("b", "/supervision/parked", true);
     assert_eq!(parked["supervision"]["escalated"], Value::Null);
     assert_eq!(repo.events("b", "escalated"), [""; 0]);
+
+    repo.configure(json!({"policy": {"allowedWritePaths": ["src/**"]}}));
+    repo.launch_and_wait("b", "touch forbidden; echo 'Usage limit reached. Try again in 2 hours'; exit 1");
+    assert_has(repo.team("b")["supervision"]["escalated"].to_string(), &["files that the policy forbids"]);
+}
+
+#[test]
+fn a_landing_that_a_person_has_removed_from_the_base_comes_back_only_by_name() {
+    let removals =
+        [("merge", "git reset -q --hard HEAD^"), ("squash", "git rm -q secret.txt; git commit -q --amend --no-edit")];
+    for (strategy, removal) in removals {
+        let repo = federation(json!({"land": {"automatic": true, "strategy": strategy}}));
+        finished_team(&repo, "a", "a.txt");
+        repo.sh_in(&repo.workspace("a"), &commit("secret.txt"));
+        assert_eq!(each(&repo.json("work --until-idle")["landings"], "result"), ["landed"]);
+        repo.sh(removal);
+
+        repo.ok("work --until-idle");
+        assert_has(repo.cli("--json land --all").json()["skipped"].to_string(), &["was then removed from main"]);
+        assert_has(repo.ok("inbox"), &["it has landed before"]);
+        assert_eq!(repo.sh("git ls-files secret.txt"), "", "{strategy}");
+        repo.ok("land a");
+        assert_eq!(repo.sh("git ls-files secret.txt"), "secret.txt");
+    }
+}
+
+#[test]
+fn teams_that_conflict_with_each_other_are_escalated_only_without_automatic_landing() {
+    let repo = federation(json!({}));
+    for team in ["a", "b"] {
+        repo.sh_in(&repo.onboard(team, "coding"), &format!("echo {team} > same; git add same; git commit -qm work"));
+        repo.report(team, "implementing testing pr-open");
+    }
+    assert_has(repo.team("a")["supervision"]["escalated"].to_string(), &["conflicts with other teams"]);
+    repo.configure(json!({"land": {"automatic": true}}));
+    let team = repo.team("a");
+    assert_eq!([&team["supervision"]["escalated"], &team["actions"]], [&Value::Null, &json!([])]);
 }
 
 #[test]

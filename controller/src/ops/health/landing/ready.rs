@@ -271,7 +271,7 @@ impl HealthOps {
         Ok(!waiting.predates_upgrade && !self.delivery.landings_of(&change)?.iter().any(has_gone_through))
     }
 
-    /// A change that was refused or taken back is tried again once it has a new commit, or when a person names it.
+    /// A change that was refused, taken back or dropped is tried again once it has a new commit, or when a person names it.
     fn why_not_again(&self, change: &Change) -> Result<Option<String>> {
         if let Some(pull_request) = self.delivery.pull_request_in_force(&change.team, change.task)?
             && pull_request.state == PullRequestState::Closed
@@ -289,11 +289,22 @@ impl HealthOps {
         });
         Ok(match last_verdict {
             Some(landing) if landing.reverts.is_some() => Some("it was taken back with `land --revert`".into()),
+            Some(landing) if self.was_dropped(change, &landing)? => Some(format!(
+                "it has landed before, and was then removed from {}, as by a reset; naming it lands it again",
+                change.base
+            )),
             Some(landing) if landing.result.sends_back() && pushed_to_at < Some(landing.at) => {
                 landing.reason.map(|reason| format!("it was sent back, because {reason}"))
             }
             _ => None,
         })
+    }
+
+    /// Whether `landing` put the change on its base, which no longer has it. A person may have removed a secret in this way.
+    fn was_dropped(&self, change: &Change, landing: &Landing) -> Result<bool> {
+        Ok(landing.result == LandingResult::Landed
+            && landing.base == change.base
+            && !self.delivery.has_landed(change)?)
     }
 }
 

@@ -1,11 +1,12 @@
-//! The issues of a team whose worktree has left its branch, or whose base has moved.
+//! The issues of a team whose worktree has left its branch, whose base has moved, or whose branch meets another's.
 
 use super::report::TeamReport;
 use crate::adapters::journal::RunState;
 use crate::error::{Error, Result};
+use crate::formats::config::Config;
 use crate::formats::registry::{Team, TeamStatus};
 use crate::ops::delivery::BranchComparer;
-use crate::rules::finding::{Action, ActionKind, Issue, Severity, category};
+use crate::rules::finding::{Action, ActionKind, Issue, Severity, category, code};
 
 /// Call this once `report` has its actions, since no run can start in a worktree that has left its branch.
 pub(super) fn apply_moved_branches(team: &Team, branches: &BranchComparer, report: &mut TeamReport) {
@@ -15,6 +16,20 @@ pub(super) fn apply_moved_branches(team: &Team, branches: &BranchComparer, repor
     if let Err(error) = add_issues(team, branches, report) {
         report.issues.push(Issue::from_error(Severity::Low, category::BRANCH, "unreadable-branch", &error));
     }
+}
+
+/// Automatic landing takes one of two teams that conflict, and sends the other back, so nobody needs to choose. A pull
+/// request can wait for days, and there the warning stays.
+pub(super) fn leave_team_conflict_to_queue(report: &mut TeamReport, config: &Config) {
+    let Some(position) = report.issues.iter().position(|issue| issue.code == code::TEAM_CONFLICT) else { return };
+    if !config.land_settings().automatic || config.forge.is_some() {
+        return;
+    }
+    let issue = report.issues.remove(position);
+    report.actions.retain(|action| match &action.kind {
+        ActionKind::Escalate { message } => !message.starts_with(&issue.title),
+        _ => true,
+    });
 }
 
 fn add_issues(team: &Team, branches: &BranchComparer, report: &mut TeamReport) -> Result<()> {

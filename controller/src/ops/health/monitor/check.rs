@@ -43,6 +43,7 @@ impl HealthOps {
         {
             outcomes::apply_chat_or_turn(&mut report, run, &self.config);
         }
+        branches::leave_team_conflict_to_queue(&mut report, &self.config);
         stopped::apply_stop(&mut report);
         self.apply_sent_back_work(team, pass, &mut report);
         outcomes::apply_last_run(&mut report, &pass.budgets, &self.config, pass.now);

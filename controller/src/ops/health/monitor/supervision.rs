@@ -60,11 +60,14 @@ impl TeamReport {
         if self.actions.is_empty() && (issue.severity == Severity::Critical || issue.category == category::PLUGIN) {
             return true;
         }
+        // The relaunch after a limit goes on with the work, but it would hide what the last run has done wrong.
+        if self.is_at_usage_limit() && issue.category != category::POLICY {
+            return false;
+        }
         // No run would read a directive, and the team sends no `done`, so nobody would hear of it again.
         self.rework == Rework::Needed
             && issue.category != category::ESCALATED
             && !self.has_live_run()
-            && !self.is_at_usage_limit()
             && self.actions.iter().all(|action| matches!(action.kind, ActionKind::SendDirective { .. }))
     }
 
